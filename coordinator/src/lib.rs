@@ -1,0 +1,1 @@
+//! Keeps the swarms and hands their candidates to workers.

@@ -1,0 +1,118 @@
+//! What both sides know about images: their shape, and where a set's parts are stored.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The extent of one image, or of the maps that a layer makes of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    /// Colour planes or feature maps.
+    pub channels: usize,
+    /// Rows.
+    pub height: usize,
+    /// Columns.
+    pub width: usize,
+}
+
+impl Shape {
+    /// How many numbers one image holds.
+    pub fn values(self) -> usize {
+        self.channels * self.height * self.width
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}×{}×{}", self.height, self.width, self.channels)
+    }
+}
+
+/// Labelled images of one shape, borrowed from wherever they are kept.
+#[derive(Clone, Copy, Debug)]
+pub struct Images<'a> {
+    /// The shape of each image.
+    pub shape: Shape,
+    /// `[image][channel][row][column]`, where 255 stands for 1.
+    pub pixels: &'a [u8],
+    /// Each image's class, from 0.
+    pub labels: &'a [u16],
+}
+
+/// A large value in the store, named by its content: images, a model or a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Blob {
+    /// The BLAKE3 hash of the content.
+    #[serde(with = "hex")]
+    pub hash: blake3::Hash,
+    /// The length of the content.
+    pub bytes: u64,
+}
+
+impl Blob {
+    /// The name of `content`.
+    pub fn of(content: &[u8]) -> Blob {
+        Blob { hash: blake3::hash(content), bytes: content.len() as u64 }
+    }
+}
+
+mod hex {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(hash: &blake3::Hash, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&hash.to_hex())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<blake3::Hash, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
+    }
+}
+
+/// The image sets that are known by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SetName {
+    /// 5,000 MNIST digits, built into the binary.
+    MnistSample,
+    /// LeCun, Cortes and Burges's handwritten digits.
+    Mnist,
+    /// Zalando's pictures of clothes.
+    FashionMnist,
+    /// The US Postal Service's handwritten digits.
+    Usps,
+    /// The Semeion Research Center's handwritten digits.
+    Semeion,
+    /// Krizhevsky, Nair and Hinton's colour pictures.
+    #[serde(rename = "cifar-10")]
+    Cifar10,
+}
+
+/// The name as a spec writes it, which is also the name of the set's folder.
+impl fmt::Display for SetName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An image set without its pixels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetInfo {
+    /// The shape of each image.
+    pub shape: Shape,
+    /// The name of each class, by label.
+    pub classes: Vec<String>,
+    /// The images that training and validation are drawn from.
+    pub train: Part,
+    /// The makers' test images, if they set any apart. It is a blob of its own, so that a search
+    /// trial, which never names it, cannot read it.
+    pub test: Option<Part>,
+}
+
+/// One stored part of an image set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// The encoded images.
+    pub blob: Blob,
+    /// How many there are.
+    pub images: usize,
+}

@@ -1,0 +1,4 @@
+//! The vocabulary of coordinator and workers. Nothing here does I/O.
+
+pub mod images;
+pub mod random;

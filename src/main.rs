@@ -1,0 +1,3 @@
+//! The `swarmtune` command.
+
+fn main() {}

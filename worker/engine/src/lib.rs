@@ -1,0 +1,1 @@
+//! Layers, solvers, the training loop and their kernels.

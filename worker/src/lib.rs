@@ -1,0 +1,1 @@
+//! Trains what a coordinator hands out.
