@@ -1,0 +1,118 @@
+//! Everything that decides one training, apart from its images.
+
+use std::f64::consts::PI;
+
+use serde::{Deserialize, Serialize};
+
+use crate::images::Shape;
+use crate::network::Network;
+use crate::random::Seed;
+
+/// How the learning rate changes over a training.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    /// It stays as it is.
+    Constant,
+    /// It falls to zero along half a cosine.
+    Cosine,
+    /// Caffe's `inv` policy for LeNet: `(1 + 0.0001·step)^−0.75`.
+    Inverse,
+}
+
+impl Schedule {
+    /// The share of the learning rate that `step` uses, counting from 0, in a training of `steps`.
+    pub fn factor(self, step: u64, steps: u64) -> f64 {
+        match self {
+            Schedule::Constant => 1.0,
+            Schedule::Cosine => (1.0 + (PI * step as f64 / steps as f64).cos()) / 2.0,
+            Schedule::Inverse => (1.0 + 1e-4 * step as f64).powf(-0.75),
+        }
+    }
+}
+
+/// How gradients change the weights.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Solver {
+    /// Kingma and Ba's, with β₁ 0.9, β₂ 0.999 and ε 1e-8.
+    Adam {
+        /// The learning rate.
+        rate: f64,
+        /// How it changes.
+        schedule: Schedule,
+    },
+    /// Caffe's: `h ← momentum·h + rate·m·(gradient + weight_decay·w)`, then `w ← w − h`, where `m`
+    /// is 2 for biases and 1 for weights.
+    Sgd {
+        /// The learning rate.
+        rate: f64,
+        /// The share of the last change that is kept.
+        momentum: f64,
+        /// The pull of weights and biases toward zero.
+        weight_decay: f64,
+        /// How the learning rate changes.
+        schedule: Schedule,
+    },
+}
+
+/// One training. On one model of device, a plan and its images decide every bit of the result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// What is trained.
+    pub network: Network,
+    /// How it is trained.
+    pub solver: Solver,
+    /// The images in each step.
+    pub batch: usize,
+    /// How many steps there are.
+    pub steps: u64,
+    /// The source of the first weights, the batch order and the dropout masks.
+    pub seed: Seed,
+}
+
+impl Plan {
+    /// An upper estimate of the bytes that this training takes on a device, apart from its images.
+    pub fn memory(&self) -> u64 {
+        /// Kernels' workspaces, and a GPU's rounding of allocations.
+        const FIXED: f64 = (32 << 20) as f64;
+        /// The value, its gradient and two moments; then a checkpoint's three, twice over.
+        const COPIES_OF_A_WEIGHT: f64 = 10.0;
+
+        // The CPU rounds a batch up to whole vectors, and a GPU rounds maps up to eights.
+        let images = self.batch.div_ceil(16) as f64 * 16.0;
+        let values = |shape: Shape| {
+            (shape.channels.next_multiple_of(8) * shape.height * shape.width) as f64 * images
+        };
+        let outputs = || self.network.stages().map(|stage| values(stage.output));
+        let input = values(self.network.input());
+        // Each output is kept for the backward pass. Gradients and scratch copies are short-lived.
+        let maps = input + outputs().sum::<f64>() + 4.0 * outputs().fold(input, f64::max);
+        let weights = COPIES_OF_A_WEIGHT * self.network.weights() as f64;
+        // The cast saturates.
+        (FIXED + size_of::<f32>() as f64 * (maps + weights)) as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn schedules_follow_their_formulas() {
+        assert_eq!(Schedule::Constant.factor(7, 10), 1.0);
+        assert_eq!(Schedule::Cosine.factor(0, 10), 1.0);
+        assert!((Schedule::Cosine.factor(1, 3) - 0.75).abs() < 1e-12);
+        // 1 + 15 is 2⁴, and (2⁴)^−0.75 is 1/8.
+        assert!((Schedule::Inverse.factor(150_000, 1) - 0.125).abs() < 1e-12);
+    }
+
+    #[test]
+    fn memory_saturates_on_an_absurd_batch() {
+        let network = Network::lenet(Shape { channels: 1, height: 28, width: 28 }, 10, 0.5);
+        let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
+        let plan =
+            Plan { network: network.unwrap(), solver, batch: usize::MAX, steps: 1, seed: Seed(0) };
+        assert_eq!(plan.memory(), u64::MAX);
+    }
+}
