@@ -1,0 +1,165 @@
+//! Writes small sets in each of the makers' formats, and reads them back.
+
+mod mistakes;
+mod reading;
+mod stored;
+
+use std::fs;
+use std::io::Write;
+
+use swarmtune_shared::images::SetName;
+use swarmtune_shared::random::Seed;
+use tempfile::TempDir;
+
+use crate::catalogue::{Entry, Source};
+use crate::formats::Labelled;
+use crate::set::Folder;
+use crate::{Error, ImageSet, PartFile};
+
+/// How many images each file of a [`SmallSet`] holds.
+const COUNT: usize = 3;
+
+/// Every published form of a set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    Idx,
+    Esl,
+    Libsvm,
+    Semeion,
+    Cifar,
+}
+
+const FORMS: [Form; 5] = [Form::Idx, Form::Esl, Form::Libsvm, Form::Semeion, Form::Cifar];
+
+/// A named set cut down to its first training file, with [`COUNT`] random images in it.
+struct SmallSet {
+    folder: Folder,
+    images: Labelled,
+    /// The makers' name for the file with the pixels, and its unpacked content.
+    file: &'static str,
+    content: Vec<u8>,
+    _root: TempDir,
+}
+
+impl SmallSet {
+    /// Leaves the file with the pixels for the test to write.
+    fn new(form: Form, seed: u64) -> SmallSet {
+        let (name, file) = match form {
+            Form::Idx => (SetName::Mnist, "train-images-idx3-ubyte.gz"),
+            Form::Esl => (SetName::Usps, "zip.train.gz"),
+            Form::Libsvm => (SetName::Usps, "usps.bz2"),
+            Form::Semeion => (SetName::Semeion, "semeion.data"),
+            Form::Cifar => (SetName::Cifar10, "data_batch_1.bin"),
+        };
+        let mut entry = Entry { test: None, ..Entry::of(name) };
+        match &mut entry.train {
+            Source::Cifar { batches, count } => (*batches, *count) = (&batches[..1], COUNT),
+            Source::BuiltIn { count, .. }
+            | Source::Idx { count, .. }
+            | Source::Usps { count, .. }
+            | Source::Semeion { count, .. } => *count = COUNT,
+        }
+        let mut random = Seed(seed).stream();
+        let step = if form == Form::Semeion { 255 } else { 1 };
+        let pixel = |_| (random.below(255 / step + 1) * step) as u8;
+        let pixels = (0..COUNT * entry.shape.values()).map(pixel).collect();
+        let labels = (0..COUNT).map(|_| random.below(10) as u16).collect();
+        let images = Labelled { pixels, labels };
+
+        let root = TempDir::new().unwrap();
+        let folder = Folder { entry, path: root.path().into() };
+        let set = SmallSet { folder, content: write(form, &images), images, file, _root: root };
+        if form == Form::Idx {
+            let labels: Vec<_> = set.images.labels.iter().map(|&label| label as u8).collect();
+            set.put("train-labels-idx1-ubyte", &idx(&[COUNT as u32], &labels));
+        }
+        set
+    }
+
+    fn put(&self, name: &str, content: &[u8]) {
+        let path = self.folder.path.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// Loads the set with `content` as the file with the pixels.
+    fn load(&self, content: &[u8]) -> Result<ImageSet, Error> {
+        self.put(self.file, content);
+        self.folder.load()
+    }
+
+    /// The message that `content` is refused with, which must name the file and a fix.
+    fn refusal(&self, content: &[u8]) -> String {
+        let message = self.load(content).unwrap_err().to_string();
+        let file = self.folder.path.join(self.file);
+        assert!(message.starts_with(&format!("{}: ", file.display())), "{message}");
+        assert!(message.contains("; replace it with a fresh copy from http"), "{message}");
+        message
+    }
+
+    fn text(&self) -> &str {
+        str::from_utf8(&self.content).unwrap()
+    }
+}
+
+fn write(form: Form, images: &Labelled) -> Vec<u8> {
+    let signed = |&pixel: &u8| f64::from(pixel) / 127.5 - 1.0;
+    let record = |(pixels, &label): (&[u8], &u16)| match form {
+        Form::Idx => pixels.to_vec(),
+        Form::Cifar => [&[label as u8], pixels].concat(),
+        Form::Esl => {
+            let values: String = pixels.iter().map(|p| format!("{:.4} ", signed(p))).collect();
+            format!("{label}.0000 {values}\n").into()
+        }
+        Form::Libsvm => {
+            let pair = |(pixel, index)| format!(" {index}:{:.6}", signed(pixel));
+            let pairs: String = pixels.iter().zip(1..).map(pair).collect();
+            format!("{}{pairs}\n", label + 1).into()
+        }
+        Form::Semeion => {
+            let values: String = pixels.iter().map(|p| format!("{}.0000 ", p / 255)).collect();
+            let flags: String = (0..10).map(|d| if d == label { "1 " } else { "0 " }).collect();
+            format!("{values}{flags}\r\n").into()
+        }
+    };
+    let each = images.pixels.chunks(images.pixels.len() / COUNT);
+    let body: Vec<u8> = each.zip(&images.labels).flat_map(record).collect();
+    if form == Form::Idx { idx(&[COUNT as u32, 28, 28], &body) } else { body }
+}
+
+fn idx(extents: &[u32], values: &[u8]) -> Vec<u8> {
+    let magic = 0x0800 + extents.len() as u32;
+    let header = [magic].into_iter().chain(extents.iter().copied()).flat_map(u32::to_be_bytes);
+    header.chain(values.iter().copied()).collect()
+}
+
+fn gzip(content: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(content).unwrap();
+    packer.finish().unwrap()
+}
+
+fn bzip2(content: &[u8]) -> Vec<u8> {
+    let mut packer = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    packer.write_all(content).unwrap();
+    packer.finish().unwrap()
+}
+
+/// The images in the `index`th blob of `set`.
+fn part(set: &ImageSet, index: usize) -> Labelled {
+    let file = PartFile::from_bytes(set.blobs[index].1.clone()).unwrap();
+    let images = file.images();
+    assert_eq!(images.shape, set.info.shape);
+    Labelled { pixels: images.pixels.to_vec(), labels: images.labels.to_vec() }
+}
+
+/// Few cases and a fixed seed, so that a run is quick and a failure repeats.
+fn cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
