@@ -1,1 +1,22 @@
 //! Layers, solvers, the training loop and their kernels.
+//!
+//! [`open`] a [`Device`] to get its [`Slot`]s, and ask a slot for a [`Trainer`]. Everything above
+//! the `kernels` module is written once, for every device.
+
+mod check;
+mod device;
+mod error;
+mod kernels;
+mod model;
+mod node;
+mod samples;
+mod snapshot;
+mod solver;
+mod trainer;
+mod training;
+
+pub use check::Report;
+pub use device::{Device, Opened, check, gpus, open};
+pub use error::Error;
+pub use samples::Samples;
+pub use trainer::{Score, Slot, Trainer};

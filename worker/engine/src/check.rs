@@ -1,0 +1,70 @@
+//! Compares a set of kernels with the reference.
+
+pub mod cases;
+pub mod trace;
+
+use self::cases::Case;
+use crate::kernels::Kernels;
+use crate::kernels::portable::Portable;
+
+/// How far one layer's results may be from the reference, as a share of an array's largest value.
+const LAYER_TOLERANCE: f32 = 1e-4;
+
+/// What a check found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// How many cases it ran.
+    pub cases: usize,
+    /// Every disagreement with the reference, each on one line.
+    pub failures: Vec<String>,
+}
+
+/// How long a check may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Each kernel once or twice.
+    StartUp,
+    /// Random shapes too.
+    Thorough,
+}
+
+/// Runs all cases, whatever fails.
+pub fn run<K: Kernels>(kernels: &mut K, depth: Depth) -> Report {
+    let cases = cases::all(depth);
+    let failures = cases.iter().flat_map(|case| failures(kernels, case)).collect();
+    Report { cases: cases.len(), failures }
+}
+
+/// The arrays of `case` in which `kernels` and the reference disagree.
+pub fn failures<K: Kernels>(kernels: &mut K, case: &Case) -> Vec<String> {
+    let tolerance = match case {
+        Case::Training(_) => K::TRAINING_TOLERANCE,
+        Case::Layer(_) | Case::Loss(_) => LAYER_TOLERANCE,
+    };
+    match (trace::of(kernels, case), trace::of(&mut Portable::on_cpu(), case)) {
+        (Ok(found), Ok(expected)) => {
+            let describe = |((name, found), (_, expected)): (trace::Array, trace::Array)| {
+                Some(format!("{case}: {name} {}", disagreement(&found, &expected, tolerance)?))
+            };
+            found.into_iter().zip(expected).filter_map(describe).collect()
+        }
+        (Err(error), _) => vec![format!("{case}: {error}")],
+        (_, Err(error)) => vec![format!("{case}: in the reference, {error}")],
+    }
+}
+
+/// Describes the worst difference, if it exceeds `tolerance` times the largest expected value.
+pub fn disagreement(found: &[f32], expected: &[f32], tolerance: f32) -> Option<String> {
+    /// An array whose true values cancel to zero holds only rounding errors, and gives no scale.
+    const SMALLEST_SCALE: f32 = 0.01;
+
+    if found.len() != expected.len() {
+        return Some(format!("has {} values instead of {}", found.len(), expected.len()));
+    }
+    let scale = expected.iter().fold(SMALLEST_SCALE, |scale, value| scale.max(value.abs()));
+    let errors = found.iter().zip(expected).map(|(found, expected)| (found - expected).abs());
+    // `total_cmp` puts NaN above every number.
+    let (at, worst) = errors.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let wrong = worst.is_nan() || worst > tolerance * scale;
+    wrong.then(|| format!("is {} at {at}, where the reference has {}", found[at], expected[at]))
+}

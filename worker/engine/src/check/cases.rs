@@ -1,0 +1,211 @@
+//! The shapes on which kernels are compared.
+
+use std::fmt;
+
+use swarmtune_shared::images::Shape;
+use swarmtune_shared::network::{Axis, Block, ConvSpec, Init, Layer, Loss, Network, PoolSpec};
+use swarmtune_shared::network::{Stage, Weights, Window};
+use swarmtune_shared::plan::{Plan, Schedule, Solver};
+use swarmtune_shared::random::{Random, Seed};
+
+use super::Depth;
+use crate::kernels::Store;
+use crate::node::Setting;
+
+const ADAM: Solver = Solver::Adam { rate: 0.1, schedule: Schedule::Constant };
+const SGD: Solver =
+    Solver::Sgd { rate: 0.01, momentum: 0.9, weight_decay: 0.01, schedule: Schedule::Inverse };
+const WEIGHTS: Weights = Weights { init: Init::Glorot, l2: 0.125 };
+
+/// Something that all kernels must compute alike.
+#[derive(Clone, Debug)]
+pub enum Case {
+    /// Both passes of one layer, and its solver's step.
+    Layer(LayerCase),
+    /// Fetching a batch, and a loss with its gradient.
+    Loss(LossCase),
+    /// All steps of a short training, then a score.
+    Training(Plan),
+}
+
+#[derive(Clone, Debug)]
+pub struct LayerCase {
+    pub layer: Layer,
+    pub input: Shape,
+    pub output: Shape,
+    pub setting: Setting,
+    /// Whether a ReLU follows the layer.
+    pub relu: bool,
+    /// How the input's gradient is stored.
+    pub store: Store,
+}
+
+impl LayerCase {
+    pub fn stage(&self) -> Stage<'_> {
+        Stage { layer: &self.layer, input: self.input, output: self.output }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LossCase {
+    pub loss: Loss,
+    pub shape: Shape,
+    pub batch: usize,
+    pub store: Store,
+    pub seed: Seed,
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Case::Layer(LayerCase { layer, input, setting, .. }) => {
+                write!(f, "{layer} on {} images of {input}", setting.batch)
+            }
+            Case::Loss(LossCase { loss, shape, batch, .. }) => {
+                write!(f, "{loss:?} loss on {batch} outputs of {shape}")
+            }
+            Case::Training(Plan { network, batch, .. }) => {
+                let (layers, input) = (network.stages().count(), network.input());
+                write!(f, "training {layers} layers on {batch} images of {input}")
+            }
+        }
+    }
+}
+
+/// The families of kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A square filter of 2 to 5 with a stride of 1 and SAME padding, as most searched layers are.
+    SameConv,
+    Conv,
+    ConvTranspose,
+    Dense,
+    Pool,
+    Upsample,
+    Norm,
+    Dropout,
+    CrossEntropy,
+    Reconstruction,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 10] = {
+        use Kind::*;
+        [
+            SameConv,
+            Conv,
+            ConvTranspose,
+            Dense,
+            Pool,
+            Upsample,
+            Norm,
+            Dropout,
+            CrossEntropy,
+            Reconstruction,
+        ]
+    };
+}
+
+/// The largest sizes that a random case may have.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub batch: usize,
+    pub side: usize,
+    pub maps: usize,
+}
+
+/// The cases of a check. They are the same every time.
+pub fn all(depth: Depth) -> Vec<Case> {
+    let (rounds, limits) = match depth {
+        Depth::StartUp => (2, Limits { batch: 19, side: 6, maps: 9 }),
+        Depth::Thorough => (8, Limits { batch: 35, side: 9, maps: 24 }),
+    };
+    let mut cases = Vec::new();
+    for round in 0..rounds {
+        cases.extend(Kind::ALL.map(|kind| random(kind, limits, Seed(round))));
+    }
+    cases.extend(trainings(depth).into_iter().map(Case::Training));
+    cases
+}
+
+/// A few steps of each family of networks. They use SGD, because Adam's first steps follow the
+/// sign of a gradient, which rounding decides where the gradient is near zero.
+fn trainings(depth: Depth) -> Vec<Plan> {
+    let input = Shape { channels: 2, height: 9, width: 7 };
+    let conv = [(2, 5), (3, 4)].map(|(kernel, maps)| ConvSpec { kernel, maps, l2: 0.001 });
+    let block = Block { conv: conv.into(), pool: vec![PoolSpec { size: 2 }] };
+    let mut networks = vec![Network::auto_encoder(input, &block)];
+    if depth == Depth::Thorough {
+        networks.push(Network::classifier(input, 3, &[block]));
+        networks.push(Network::lenet(input, 3, 0.3));
+    }
+    let plan = |network: Result<_, _>| {
+        let network = network.expect("these layers fit this input");
+        Plan { network, solver: SGD, batch: 3, steps: 3, seed: Seed(1) }
+    };
+    networks.into_iter().map(plan).collect()
+}
+
+/// A case of `kind` with sizes and options drawn from `seed`.
+pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
+    let seed = seed.derive("case", kind as u64);
+    let mut draw = Draw(seed.stream());
+    let (batch, maps) = (draw.up_to(limits.batch), draw.up_to(limits.maps));
+    let (height, width) = (draw.up_to(limits.side), draw.up_to(limits.side));
+    let image = Shape { channels: draw.up_to(limits.maps), height, width };
+    let flat = Shape { channels: maps, height: 1, width: 1 };
+    let store = draw.either(Store::Plain, Store::Gated);
+    let loss = |loss, shape| Case::Loss(LossCase { loss, shape, batch, store, seed });
+
+    let any_window = Window { rows: draw.axis(height), columns: draw.axis(width) };
+    let same_window = Window::same(image, 1 + draw.up_to(4), 1);
+    let conv = |window: Window| {
+        (Layer::Conv { window, maps, weights: WEIGHTS }, image, window.output(image, maps))
+    };
+    let (layer, input, output) = match kind {
+        Kind::CrossEntropy => return loss(Loss::CrossEntropy, flat),
+        Kind::Reconstruction => return loss(Loss::Reconstruction, image),
+        Kind::SameConv => conv(same_window),
+        Kind::Conv => conv(any_window),
+        Kind::ConvTranspose => {
+            let window = draw.either(same_window, any_window);
+            let layer = Layer::ConvTranspose { window, output: image, weights: WEIGHTS };
+            (layer, window.output(image, maps), image)
+        }
+        Kind::Dense => (Layer::Dense { units: maps, weights: WEIGHTS }, image, flat),
+        Kind::Pool => {
+            let window = draw.either(Window::same(image, 2, 2), any_window);
+            (Layer::MaxPool { window }, image, window.output(image, image.channels))
+        }
+        Kind::Upsample => {
+            let (rows, columns) = (draw.up_to(3), draw.up_to(3));
+            let (height, width) = (height.div_ceil(rows), width.div_ceil(columns));
+            let layer = Layer::Upsample { rows, columns, output: image };
+            (layer, Shape { height, width, ..image }, image)
+        }
+        Kind::Norm => (Layer::BatchNorm, image, image),
+        Kind::Dropout => (Layer::Dropout { rate: draw.0.below(11) as f64 / 10.0 }, image, image),
+    };
+    let setting = Setting { batch, solver: draw.either(ADAM, SGD), seed };
+    Case::Layer(LayerCase { layer, input, output, setting, relu: draw.either(false, true), store })
+}
+
+struct Draw(Random);
+
+impl Draw {
+    fn up_to(&mut self, most: usize) -> usize {
+        1 + self.0.below(most)
+    }
+
+    fn either<T>(&mut self, first: T, second: T) -> T {
+        if self.0.below(2) == 0 { first } else { second }
+    }
+
+    /// Any size, stride and padding that fit `side` pixels.
+    fn axis(&mut self, side: usize) -> Axis {
+        let (size, stride) = (self.up_to(5), self.up_to(3));
+        let before = self.0.below(size);
+        let after = self.0.below(size).max(size.saturating_sub(side + before));
+        Axis { size, stride: self.either(1, stride), before, after }
+    }
+}

@@ -1,0 +1,85 @@
+//! Weights and checkpoints as safetensors, in PyTorch's layouts whatever the device.
+
+use std::collections::HashMap;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+
+use crate::error::{Error, Result};
+use crate::kernels::{Kernels, Part};
+use crate::model::Model;
+
+/// The metadata key under which a checkpoint counts its steps.
+const STEP: &str = "step";
+
+impl From<SafeTensorError> for Error {
+    fn from(error: SafeTensorError) -> Error {
+        Error::Checkpoint(error.to_string())
+    }
+}
+
+/// Encodes the weights and statistics. Given a `step`, it adds that and the solver's moments, which
+/// makes a checkpoint.
+pub fn save<K: Kernels>(
+    kernels: &mut K,
+    model: &mut Model<K>,
+    step: Option<u64>,
+) -> Result<Vec<u8>> {
+    let mut encoded = Vec::new();
+    for array in model.arrays() {
+        for (name, part) in array.parts() {
+            if part == Part::Value || step.is_some() {
+                let values = kernels.read(array.param, part)?;
+                let bytes: Vec<u8> = values.into_iter().flat_map(f32::to_le_bytes).collect();
+                encoded.push((name, array.dimensions.clone(), bytes));
+            }
+        }
+    }
+    let mut views = Vec::new();
+    for (name, dimensions, bytes) in &encoded {
+        views.push((name, TensorView::new(Dtype::F32, dimensions.clone(), bytes)?));
+    }
+    let metadata = step.map(|step| HashMap::from([(STEP.to_owned(), step.to_string())]));
+    Ok(safetensors::serialize(views, metadata)?)
+}
+
+/// Loads a checkpoint from a training of `steps`, and returns its step. One that does not fit
+/// changes nothing.
+pub fn restore<K: Kernels>(
+    kernels: &mut K,
+    model: &mut Model<K>,
+    checkpoint: &[u8],
+    steps: u64,
+) -> Result<u64> {
+    let refuse = |reason| Err(Error::Checkpoint(reason));
+    let (_, header) = SafeTensors::read_metadata(checkpoint)?;
+    let step = header.metadata().as_ref().and_then(|metadata| metadata.get(STEP)?.parse().ok());
+    let Some(step) = step.filter(|&step| step <= steps) else {
+        return refuse(format!("it names no step from 0 to {steps}"));
+    };
+
+    let tensors = SafeTensors::deserialize(checkpoint)?;
+    let mut arrays = model.arrays();
+    let mut found = Vec::new();
+    for (at, array) in arrays.iter().enumerate() {
+        for (name, part) in array.parts() {
+            let tensor = tensors.tensor(&name)?;
+            if tensor.dtype() != Dtype::F32 || tensor.shape() != array.dimensions {
+                return refuse(format!("`{name}` is not {:?} in f32", array.dimensions));
+            }
+            found.push((at, part, tensor));
+        }
+    }
+    if found.len() != tensors.len() {
+        return refuse("it holds arrays that this network and solver lack".into());
+    }
+    for (at, part, tensor) in found {
+        kernels.write(arrays[at].param, part, &floats(tensor.data()))?;
+    }
+    Ok(step)
+}
+
+/// Decodes the data of an f32 tensor.
+pub fn floats(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+}

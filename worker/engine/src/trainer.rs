@@ -1,0 +1,99 @@
+//! Slots and trainers as callers see them, with the type of their kernels hidden.
+
+use swarmtune_shared::plan::Plan;
+
+use crate::Samples;
+use crate::error::{Error, Result};
+use crate::kernels::Kernels;
+use crate::training::Training;
+
+/// A share of a device that trains one plan at a time. One thread owns it.
+pub struct Slot(Box<dyn Start>);
+
+impl Slot {
+    pub(crate) fn new(kernels: impl Kernels) -> Slot {
+        Slot(Box::new(kernels))
+    }
+
+    /// Allocates what `plan` needs to train on `samples`, and draws its first weights.
+    pub fn trainer<'a>(
+        &'a mut self,
+        plan: &Plan,
+        samples: Samples<'a>,
+    ) -> Result<Trainer<'a>, Error> {
+        self.0.start(plan, samples)
+    }
+}
+
+/// How a network does on some images.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Score {
+    /// The mean loss, without L2 terms.
+    pub loss: f64,
+    /// The share that a classifier gets right, from 0 to 1.
+    pub accuracy: Option<f64>,
+}
+
+/// One plan in training. Dropping it frees its memory.
+pub struct Trainer<'a>(Box<dyn Train + 'a>);
+
+impl Trainer<'_> {
+    /// Trains for about 50 ms, and for at least one step unless it is done.
+    /// Where these stretches end never changes a result.
+    pub fn advance(&mut self) -> Result<(), Error> {
+        self.0.advance()
+    }
+
+    /// How many steps are done.
+    pub fn step(&self) -> u64 {
+        self.0.step()
+    }
+
+    /// Whether all of the plan's steps are done.
+    pub fn is_done(&self) -> bool {
+        self.0.is_done()
+    }
+
+    /// Judges the network as it stands, in inference mode, and calls `progress` after each batch.
+    /// It has no effect on the training.
+    pub fn score(&mut self, samples: Samples, progress: &mut dyn FnMut()) -> Result<Score, Error> {
+        self.0.score(samples, progress)
+    }
+
+    /// The weights and batch-norm statistics as safetensors, in PyTorch's layouts. Names count the
+    /// network's layers from 0: `0.weight`, `0.bias`, `1.running_mean`, `1.running_var`.
+    pub fn weights(&mut self) -> Result<Vec<u8>, Error> {
+        self.0.weights()
+    }
+
+    /// The weights, the solver's state and the step, in a form that any device can restore.
+    pub fn checkpoint(&mut self) -> Result<Vec<u8>, Error> {
+        self.0.checkpoint()
+    }
+
+    /// Goes on from a checkpoint of the same plan. After [`Error::Checkpoint`] nothing has changed.
+    pub fn restore(&mut self, checkpoint: &[u8]) -> Result<(), Error> {
+        self.0.restore(checkpoint)
+    }
+}
+
+/// The methods of [`Trainer`], for any kernels.
+pub(crate) trait Train {
+    fn advance(&mut self) -> Result<()>;
+    fn step(&self) -> u64;
+    fn is_done(&self) -> bool;
+    fn score(&mut self, samples: Samples, progress: &mut dyn FnMut()) -> Result<Score>;
+    fn weights(&mut self) -> Result<Vec<u8>>;
+    fn checkpoint(&mut self) -> Result<Vec<u8>>;
+    fn restore(&mut self, checkpoint: &[u8]) -> Result<()>;
+}
+
+trait Start: Send {
+    fn start<'a>(&'a mut self, plan: &Plan, samples: Samples<'a>) -> Result<Trainer<'a>>;
+}
+
+impl<K: Kernels> Start for K {
+    fn start<'a>(&'a mut self, plan: &Plan, samples: Samples<'a>) -> Result<Trainer<'a>> {
+        Ok(Trainer(Box::new(Training::new(self, plan, samples)?)))
+    }
+}

@@ -1,0 +1,148 @@
+//! The training loop and the scoring pass.
+//!
+//! Invariant: a step is a function of the plan, the samples, the weights and its own number. So
+//! neither the ends of stretches nor a checkpoint can change a result.
+
+use std::time::{Duration, Instant};
+
+use swarmtune_shared::network::Loss;
+use swarmtune_shared::plan::Plan;
+
+use crate::error::{Error, Result};
+use crate::kernels::{Kernels, Mode, Verdict};
+use crate::model::Model;
+use crate::samples::Order;
+use crate::solver::Cue;
+use crate::trainer::Train;
+use crate::{Samples, Score, snapshot};
+
+/// How long a stretch should take: soon enough to cancel, and long enough to hide a GPU's wait.
+const STRETCH: Duration = Duration::from_millis(50);
+/// The most images in a stretch of more than one step, which bounds the feed.
+const MAX_PICKS: usize = 1 << 16;
+/// The most steps in a stretch.
+const MAX_STEPS: usize = 1024;
+
+/// One plan in training on one slot's kernels.
+pub struct Training<'a, K: Kernels> {
+    // First, so that it is dropped before the buffers that it refers to.
+    replay: K::Replay,
+    kernels: &'a mut K,
+    model: Model<K>,
+    feed: K::Feed,
+    samples: K::Samples<'a>,
+    order: Order,
+    plan: Plan,
+    step: u64,
+    /// The steps that the feed has room for.
+    capacity: usize,
+    /// The steps of the next stretch.
+    pace: usize,
+}
+
+impl<'a, K: Kernels> Training<'a, K> {
+    /// Allocates everything that `plan` needs.
+    pub fn new(kernels: &'a mut K, plan: &Plan, samples: Samples<'a>) -> Result<Self> {
+        samples.check(&plan.network)?;
+        if plan.batch == 0 {
+            return Err(Error::Samples("a batch needs at least one".into()));
+        }
+        let capacity = (MAX_PICKS / plan.batch).clamp(1, MAX_STEPS);
+        Ok(Training {
+            replay: K::Replay::default(),
+            model: Model::new(kernels, plan)?,
+            feed: kernels.feed(plan.batch, capacity)?,
+            samples: kernels.samples(samples)?,
+            kernels,
+            order: Order::new(plan.seed, samples.rows.len()),
+            plan: plan.clone(),
+            step: 0,
+            capacity,
+            pace: 1,
+        })
+    }
+
+    /// Runs the next `count` steps, which must fit the feed, and gives their verdicts.
+    pub fn run(&mut self, count: usize) -> Result<Vec<Verdict>> {
+        let Training { replay, kernels, model, feed, samples, order, plan, step, .. } = self;
+        let (steps, batch) = (*step..*step + count as u64, plan.batch as u64);
+        let picks: Vec<_> =
+            (steps.start * batch..steps.end * batch).map(|p| order.pick(p)).collect();
+        let cues: Vec<_> = steps.map(|step| Cue::new(plan, step)).collect();
+
+        kernels.begin_stretch(feed, &cues, &picks)?;
+        kernels.repeat(replay, count, &mut |k| model.step(k, feed, samples, Mode::Training))?;
+        let verdicts = kernels.end_stretch(feed)?;
+
+        if let Some(place) = verdicts.iter().position(|verdict| !verdict.loss.is_finite()) {
+            return Err(Error::Diverged { step: *step + place as u64 / batch });
+        }
+        *step += count as u64;
+        Ok(verdicts)
+    }
+}
+
+impl<K: Kernels> Train for Training<'_, K> {
+    fn advance(&mut self) -> Result<()> {
+        let count = (self.plan.steps - self.step).min(self.pace as u64) as usize;
+        if count > 0 {
+            let start = Instant::now();
+            self.run(count)?;
+            let fitting = count as f64 * STRETCH.div_duration_f64(start.elapsed());
+            self.pace = (fitting as usize).clamp(1, self.capacity);
+        }
+        Ok(())
+    }
+
+    fn step(&self) -> u64 {
+        self.step
+    }
+
+    fn is_done(&self) -> bool {
+        self.step == self.plan.steps
+    }
+
+    fn score(&mut self, samples: Samples, progress: &mut dyn FnMut()) -> Result<Score> {
+        let Training { kernels, model, feed, plan, .. } = self;
+        samples.check(&plan.network)?;
+        let (count, batch) = (samples.rows.len(), plan.batch);
+        let samples = kernels.samples(samples)?;
+        let mut replay = K::Replay::default();
+        let (mut loss, mut correct) = (0.0, 0);
+        for first in (0..count).step_by(self.capacity * batch) {
+            let steps = (count - first).div_ceil(batch).min(self.capacity);
+            // The last batch is filled with copies of the last image, whose verdicts are left out.
+            let picks =
+                Vec::from_iter((0..steps * batch).map(|i| (first + i).min(count - 1) as u32));
+            kernels.begin_stretch(feed, &vec![Cue::default(); steps], &picks)?;
+            for _ in 0..steps {
+                let mut step = |k: &mut K| model.step(k, feed, &samples, Mode::Inference);
+                kernels.repeat(&mut replay, 1, &mut step)?;
+                progress();
+            }
+            for verdict in kernels.end_stretch(feed)?.iter().take(count - first) {
+                loss += f64::from(verdict.loss);
+                correct += u64::from(verdict.correct);
+            }
+        }
+        if !loss.is_finite() {
+            return Err(Error::Diverged { step: self.step });
+        }
+        let classifies = plan.network.loss() == Loss::CrossEntropy;
+        let accuracy = classifies.then_some(correct as f64 / count as f64);
+        Ok(Score { loss: loss / count as f64, accuracy })
+    }
+
+    fn weights(&mut self) -> Result<Vec<u8>> {
+        snapshot::save(self.kernels, &mut self.model, None)
+    }
+
+    fn checkpoint(&mut self) -> Result<Vec<u8>> {
+        snapshot::save(self.kernels, &mut self.model, Some(self.step))
+    }
+
+    fn restore(&mut self, checkpoint: &[u8]) -> Result<()> {
+        self.step = snapshot::restore(self.kernels, &mut self.model, checkpoint, self.plan.steps)?;
+        Ok(())
+    }
+}
