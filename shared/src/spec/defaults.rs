@@ -1,0 +1,153 @@
+//! The value of every key that a spec leaves out. `docs/methods.md` says where each comes from.
+
+use toml::{Table, Value, toml};
+
+use super::{Data, Scale, Setting, Spec};
+use crate::images::SetName;
+
+/// Adds the missing keys to a spec that has not been checked yet.
+pub(super) fn fill(spec: &mut Table) {
+    let name_in = |table: &str| spec.get(table)?.get("name").cloned();
+    let set = name_in("data").and_then(|name| name.try_into().ok());
+    let function = function(name_in("function").as_ref().and_then(Value::as_str));
+    for (key, defaults) in [("fcae", fcae()), ("dropout", dropout(set)), ("function", function)] {
+        if spec.contains_key(key) {
+            merge(spec, defaults);
+        }
+    }
+    merge(spec, common());
+}
+
+fn common() -> Table {
+    toml! {
+        seed = 0
+        runs = 1
+
+        [search]
+        algorithm = "pso"
+        population = 50
+        generations = 50
+        reference = "x"
+        pso = { inertia = 0.72984, cognitive = 1.496172, social = 1.496172 }
+
+        [final]
+        repeats = 0
+        include_validation = true
+        baselines = []
+    }
+}
+
+fn fcae() -> Table {
+    toml! {
+        [fcae]
+        blocks = 1
+        conv_layers = [1, 5]
+        kernel = [2, 5]
+        maps = [20, 100]
+        l2 = [0.0001, 0.01]
+        pool_layers = 1
+        pool_size = 2
+        epochs = 5
+        batch = 128
+        learning_rate = 0.001
+        fitness = "reconstruction"
+        precision = "f32"
+
+        [final]
+        repeats = 5
+        epochs = 100
+        schedule = "cosine"
+    }
+}
+
+fn dropout(set: Option<SetName>) -> Table {
+    let (batch, learning_rate) = match set {
+        Some(SetName::Semeion) => (2, 0.001),
+        Some(SetName::Usps) => (32, 0.01),
+        _ => (64, 0.01),
+    };
+    toml! {
+        [dropout]
+        network = "lenet"
+        rate = [0.0, 1.0]
+        steps = 10000
+        batch = batch
+        learning_rate = learning_rate
+        momentum = 0.9
+        weight_decay = 0.0005
+        precision = "f32"
+
+        [search]
+        population = 7
+        generations = 11
+        pso = { inertia = 0.7, cognitive = 1.7, social = 1.7 }
+
+        [final]
+        repeats = 1
+        baselines = [{ rate = 0.0 }, { rate = 0.5 }]
+    }
+}
+
+fn function(name: Option<&str>) -> Table {
+    let max: f64 = match name {
+        Some("rosenbrock") => 2.048,
+        Some("ackley") => 32.768,
+        _ => 5.12,
+    };
+    let min = -max;
+    toml! {
+        [function]
+        dimensions = 5
+        x = [min, max]
+        delay = "0s"
+    }
+}
+
+fn merge(spec: &mut Table, defaults: Table) {
+    for (key, default) in defaults {
+        match (spec.get_mut(&key), default) {
+            (None, default) => drop(spec.insert(key, default)),
+            (Some(Value::Table(given)), Value::Table(defaults)) => merge(given, defaults),
+            (Some(_), _) => {}
+        }
+    }
+}
+
+/// Gives each searched setting the step that it is rounded to.
+pub(super) fn fill_steps(spec: &mut Spec) {
+    // One step cannot suit both ends of a log scale, so real values there are not rounded.
+    let round = |setting: &mut Setting, step: f64| {
+        if !setting.is_fixed() && (setting.scale == Scale::Linear || step == 1.0) {
+            setting.step.get_or_insert(step);
+        }
+    };
+    if let Some(fcae) = &mut spec.fcae {
+        round(&mut fcae.l2, 0.0001);
+        for count in [
+            &mut fcae.conv_layers,
+            &mut fcae.kernel,
+            &mut fcae.maps,
+            &mut fcae.pool_layers,
+            &mut fcae.pool_size,
+        ] {
+            round(count, 1.0);
+        }
+    }
+    if let Some(dropout) = &mut spec.dropout {
+        round(&mut dropout.rate, 0.01);
+    }
+}
+
+impl Data {
+    /// The training and validation images that a spec gets where it names no number.
+    pub(crate) fn default_split(&self, validates: bool) -> (usize, usize) {
+        let (train, validation) = match self.name {
+            SetName::Mnist | SetName::FashionMnist => (20_000, 40_000),
+            SetName::MnistSample => (3_000, 1_000),
+            SetName::Usps => (2_406, 4_885),
+            SetName::Semeion => (200, 400),
+            SetName::Cifar10 => (20_000, 30_000),
+        };
+        if validates { (train, validation) } else { (train + validation, 0) }
+    }
+}

@@ -1,0 +1,270 @@
+//! What `status`, `trials` and `workers` report. The JSON of these types is a public interface.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::candidate::Candidate;
+use crate::lease::DeviceInfo;
+
+/// Where a search stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchState {
+    /// Its trials are handed out.
+    Running,
+    /// No more trials start, but those under way finish.
+    Paused,
+    /// Every run has its result.
+    Finished,
+    /// Its trials were stopped.
+    Cancelled,
+    /// It stopped with an error.
+    Failed,
+}
+
+impl fmt::Display for SearchState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One search, with the results so far.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SearchStatus {
+    /// The spec's `name`.
+    pub name: String,
+    /// Where it stands.
+    pub state: SearchState,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What a running search is held up by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
+    /// Progress through the budget.
+    pub evaluations: Counts,
+    /// Progress through final training.
+    pub final_trainings: Progress,
+    /// Each run's result.
+    pub runs: Vec<RunStatus>,
+}
+
+/// Why a running search cannot move.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "for", rename_all = "snake_case")]
+pub enum Waiting {
+    /// No worker with a healthy device is connected.
+    Workers,
+    /// A queued trial fits on no connected device.
+    Memory {
+        /// The bytes that it needs.
+        needed: u64,
+        /// The bytes that the largest device has.
+        largest: u64,
+    },
+    /// It was begun by a release that trains differently.
+    Release {
+        /// That release's training version.
+        training_version: u32,
+    },
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let gigabytes = |bytes: &u64| *bytes as f64 / 1e9;
+        match self {
+            Waiting::Workers => f.write_str("no worker with a healthy device is connected"),
+            Waiting::Memory { needed, largest } => write!(
+                f,
+                "a trial needs {:.1} GB of memory and the largest device has {:.1} GB; add a larger \
+                 device, or search under a new name with a smaller batch or network",
+                gigabytes(needed),
+                gigabytes(largest),
+            ),
+            Waiting::Release { training_version } => write!(
+                f,
+                "it was begun with training version {training_version}, and this release has version \
+                 {}; finish it with the release that began it, or search under a new name",
+                crate::task::TRAINING_VERSION,
+            ),
+        }
+    }
+}
+
+/// How a search's evaluations came out. `done` is `trained + reused + failed`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// The budget.
+    pub total: u64,
+    /// Those with a result.
+    pub done: u64,
+    /// Those that took a training.
+    pub trained: u64,
+    /// Those whose candidate had been trained before.
+    pub reused: u64,
+    /// Those with no fitness.
+    pub failed: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Counts) {
+        self.total += other.total;
+        self.done += other.done;
+        self.trained += other.trained;
+        self.reused += other.reused;
+        self.failed += other.failed;
+    }
+}
+
+/// So many out of so many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// How many there will be.
+    pub total: u64,
+    /// How many have ended.
+    pub done: u64,
+}
+
+/// The result of one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunStatus {
+    /// Which run, from 0.
+    pub run: usize,
+    /// The best candidate so far.
+    pub best: Option<Best>,
+    /// How the best did in final training, once every repeat has ended.
+    pub test: Option<TestResult>,
+    /// How the baselines did.
+    pub baselines: Vec<Baseline>,
+}
+
+/// A candidate with its fitness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Best {
+    /// The candidate.
+    pub params: Candidate,
+    /// Lower is better.
+    pub fitness: f64,
+}
+
+/// A fixed candidate that is trained for comparison.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// The candidate.
+    pub params: Candidate,
+    /// How it did, once every repeat has ended.
+    pub test: Option<TestResult>,
+}
+
+/// Accuracy on the test images, as a share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestResult {
+    /// The mean over the repeats. A repeat that failed leaves none, since a mean of the others
+    /// would flatter the candidate.
+    pub accuracy: Option<f64>,
+    /// The sample standard deviation over the repeats; 0 for a single one.
+    pub std: Option<f64>,
+    /// Each repeat's accuracy.
+    pub repeats: Vec<Option<f64>>,
+    /// Why a repeat failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl TestResult {
+    /// Sums up the repeats: for each, its accuracy or the cause of its failure.
+    pub fn of(repeats: &[Result<f64, String>]) -> TestResult {
+        let all: Result<Vec<f64>, String> = repeats.iter().cloned().collect();
+        let n = repeats.len() as f64;
+        let moments = all.as_ref().ok().map(|all| {
+            let mean = all.iter().sum::<f64>() / n;
+            let squares: f64 = all.iter().map(|value| (value - mean).powi(2)).sum();
+            (mean, (squares / (n - 1.0).max(1.0)).sqrt())
+        });
+        let (accuracy, std) = moments.unzip();
+        let repeats = repeats.iter().map(|repeat| repeat.clone().ok()).collect();
+        TestResult { accuracy, std, repeats, error: all.err() }
+    }
+}
+
+/// Where an evaluation stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EvaluationState {
+    /// Its trial waits for a worker.
+    Queued,
+    /// Its trial is leased.
+    Running,
+    /// It has a fitness.
+    Done,
+    /// It has none, and `error` says why.
+    Failed,
+}
+
+impl fmt::Display for EvaluationState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One particle in one generation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evaluation {
+    /// Which run, from 0.
+    pub run: usize,
+    /// Which block of the network was searched, from 0.
+    pub block: usize,
+    /// Which generation, from 0.
+    pub generation: usize,
+    /// Which particle, from 0.
+    pub particle: usize,
+    /// The candidate. It is passed through as the JSON that is stored.
+    pub params: serde_json::Value,
+    /// Where it stands.
+    pub state: EvaluationState,
+    /// Lower is better.
+    pub fitness: Option<f64>,
+    /// Whether it took its result from another evaluation's training.
+    pub reused: bool,
+    /// How often its trial was leased.
+    pub attempts: u64,
+    /// The worker that has its trial, or finished it.
+    pub worker: Option<String>,
+    /// How long its trial took.
+    pub seconds: Option<f64>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// One device of a connected worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerStatus {
+    /// The worker's name.
+    pub worker: String,
+    /// The device.
+    pub device: DeviceInfo,
+    /// The trials that it holds.
+    pub trials: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeats_give_their_mean_and_sample_deviation() {
+        let result = TestResult::of(&[Ok(0.25), Ok(0.5), Ok(0.75)]);
+        assert_eq!((result.accuracy, result.std), (Some(0.5), Some(0.25)));
+        assert_eq!(TestResult::of(&[Ok(0.5)]).std, Some(0.0));
+    }
+
+    #[test]
+    fn a_failed_repeat_leaves_no_mean() {
+        let result = TestResult::of(&[Ok(0.9), Err("diverged".into())]);
+        assert_eq!((result.accuracy, result.error.as_deref()), (None, Some("diverged")));
+        assert_eq!(result.repeats, [Some(0.9), None]);
+    }
+}

@@ -1,0 +1,128 @@
+//! What a trial does, and what comes of it.
+//!
+//! Invariant: a task holds all that its trial reads and nothing else. So a worker needs no spec,
+//! and two trials with one [`Task::key`] have one result.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::function::Function;
+use crate::images::Blob;
+use crate::plan::Plan;
+use crate::split::Split;
+
+/// Changes whenever the same task would give another result, or the same spec other tasks.
+/// Results of different versions are never mixed.
+pub const TRAINING_VERSION: u32 = 1;
+
+/// The work of one trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Task {
+    /// Wait, then evaluate a test function.
+    Function {
+        /// The function.
+        function: Function,
+        /// Where to evaluate it.
+        x: Vec<f64>,
+        /// How long to wait first.
+        #[serde(with = "humantime_serde")]
+        delay: Duration,
+    },
+    /// Train a network, then score it.
+    Training(Box<Training>),
+}
+
+/// A network to train and score.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Training {
+    /// The network, the solver and the seed.
+    pub plan: Plan,
+    /// The images to train on.
+    pub fit: Split,
+    /// The images whose loss is the fitness.
+    pub score: Split,
+    /// Whether the weights are stored. Only final training stores them.
+    pub keep_model: bool,
+}
+
+impl Task {
+    /// The name under which the result can be reused.
+    pub fn key(&self) -> String {
+        let json = serde_json::to_vec(&(TRAINING_VERSION, self)).expect("a task is plain data");
+        // 128 bits are enough against chance, and halve the index.
+        blake3::hash(&json).to_hex()[..32].to_owned()
+    }
+
+    /// A rough guess at the seconds that this takes on one core. It orders and batches trials,
+    /// and never affects a result.
+    pub fn cost(&self) -> f64 {
+        const HANDLING_SECONDS: f64 = 0.0002;
+        const FLOPS_PER_SECOND: f64 = 1e11;
+        HANDLING_SECONDS
+            + match self {
+                Task::Function { delay, .. } => delay.as_secs_f64(),
+                Task::Training(training) => {
+                    let Training { plan, score, .. } = &**training;
+                    // A backward pass costs about two forward ones.
+                    let passes = 3.0 * plan.steps as f64 * plan.batch as f64 + score.count as f64;
+                    passes * plan.network.flops() / FLOPS_PER_SECOND
+                }
+            }
+    }
+
+    /// The bytes that this needs on a device, images apart.
+    pub fn memory(&self) -> u64 {
+        self.training().map_or(0, |training| training.plan.memory())
+    }
+
+    /// The network to train, if there is one.
+    pub fn training(&self) -> Option<&Training> {
+        match self {
+            Task::Function { .. } => None,
+            Task::Training(training) => Some(training),
+        }
+    }
+
+    /// The blobs that this reads.
+    pub fn inputs(&self) -> Vec<Blob> {
+        self.training().iter().flat_map(|t| [t.fit.part.blob, t.score.part.blob]).collect()
+    }
+}
+
+/// A candidate's own result, which any healthy worker would get.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// It has a finite fitness.
+    Measured(Measurement),
+    /// It has none, for the reason given.
+    Invalid(String),
+}
+
+/// What a finished trial measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// The loss on the scored images, or the function's value. Lower is better.
+    pub fitness: f64,
+    /// The share of the scored images that a classifier got right.
+    pub accuracy: Option<f64>,
+    /// The training steps of this attempt. Those before a checkpoint are left out.
+    pub steps: u64,
+    /// The time spent on those steps.
+    pub train_seconds: f64,
+    /// The time spent on the whole attempt.
+    pub seconds: f64,
+    /// The trained weights, where the task keeps them.
+    pub model: Option<Blob>,
+}
+
+impl From<Measurement> for Outcome {
+    fn from(measurement: Measurement) -> Outcome {
+        if measurement.fitness.is_finite() {
+            Outcome::Measured(measurement)
+        } else {
+            Outcome::Invalid(format!("the fitness is {}", measurement.fitness))
+        }
+    }
+}

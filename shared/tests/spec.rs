@@ -1,0 +1,196 @@
+//! Specs as users write them: defaults, overrides, mistakes, and the tasks that they lead to.
+
+use serde_json::json;
+use swarmtune_shared::definition::{Definition, Purpose};
+use swarmtune_shared::images::{Blob, Part, SetInfo, Shape};
+use swarmtune_shared::spec::{MAX_SPEC_BYTES, Source, Spec};
+use swarmtune_shared::task::Training;
+
+const DROPOUT: &str = "name = \"d\"\n[data]\nname = \"usps\"\n[dropout]\n";
+const FCAE: &str = "name = \"f\"\n[data]\nname = \"usps\"\n[fcae]\n";
+
+fn parse(text: impl AsRef<[u8]>, overrides: &[&str]) -> Result<Spec, String> {
+    let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
+    let source = Source::new("s.toml", text.as_ref(), &overrides).map_err(|e| e.to_string())?;
+    source.parse().map_err(|error| error.to_string())
+}
+
+fn images(train: usize, test: Option<usize>) -> SetInfo {
+    let part = |name: &str, images| Part { blob: Blob::of(name.as_bytes()), images };
+    SetInfo {
+        shape: Shape { channels: 1, height: 16, width: 16 },
+        classes: (0..10).map(|digit| digit.to_string()).collect(),
+        train: part("train", train),
+        test: test.map(|count| part("test", count)),
+    }
+}
+
+fn define(text: &str, overrides: &[&str]) -> Result<Definition, String> {
+    Definition::new(parse(text, overrides)?, Some(images(7291, Some(2007)))).map_err(|e| e.message)
+}
+
+fn training(definition: &Definition, run: usize, purpose: Purpose) -> Training {
+    let params = match json!(definition.spec()).get("fcae") {
+        Some(_) => json!({"conv": [{"kernel": 3, "maps": 8, "l2": 0.001}], "pool": [{"size": 2}]}),
+        None => json!({"rate": 0.5}),
+    };
+    let candidate = definition.spec().candidate("params", &params).unwrap();
+    definition.task(run, &candidate, purpose).unwrap().training().unwrap().clone()
+}
+
+#[test]
+fn a_bare_dropout_spec_is_the_papers_experiment() {
+    let paper = include_str!("../../examples/dropout-usps.toml");
+    assert_eq!(define(DROPOUT, &["name=dropout-usps", "seed=1"]), define(paper, &[]));
+}
+
+#[test]
+fn a_bare_fcae_spec_is_the_papers_experiment() {
+    let paper = include_str!("../../examples/fcae-cifar-10.toml");
+    let same = ["name=fcae-cifar-10", "seed=1", "data.name=cifar-10", "final.schedule=constant"];
+    assert_eq!(parse(FCAE, &same).unwrap(), parse(paper, &[]).unwrap());
+}
+
+#[test]
+fn a_spec_as_people_save_and_type_it_means_the_same() {
+    let clean = parse(format!("{DROPOUT}learning_rate = 1\nrate = [0.0, 0.5]\n"), &[]).unwrap();
+    let typed = "Name = 'd'\r\n\r\n[DATA]\r\nname = \"USPS \"\r\n[Dropout]\r\nlearning-rate = 1.0\r\n\
+                 rate = { min = 0, max = 0.5, step = 0.01 }";
+    let utf16: Vec<u8> =
+        format!("\u{feff}{typed}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [typed.into(), format!("\u{feff}{typed}").into_bytes(), utf16] {
+        assert_eq!(parse(bytes, &[]).unwrap(), clean);
+    }
+}
+
+#[test]
+fn overrides_take_toml_or_a_bare_string() {
+    let spec = parse(DROPOUT, &["name=2024", "search.algorithm=random", "dropout.rate=[0.2, 0.4]"]);
+    let spec = json!(spec.unwrap());
+    assert_eq!(spec["name"], "2024");
+    assert_eq!(spec["search"]["algorithm"], "random");
+    assert_eq!(spec["dropout"]["rate"]["max"], 0.4);
+}
+
+#[test]
+fn a_mistake_names_its_line_its_cause_and_its_fix() {
+    let cases = [
+        ("kernal = 3", "s.toml:5: unknown key `fcae.kernal`; did you mean `kernel`?"),
+        (
+            "maps = [32, 8]",
+            "s.toml:5: `fcae.maps` is an empty range, from 32 down to 8; write [8, 32]",
+        ),
+        ("maps = []", "s.toml:5: `fcae.maps` is wrong: a range is two numbers"),
+        ("maps = 8.5", "s.toml:5: `fcae.maps` takes whole numbers only"),
+        ("maps = { min = 1, mx = 2 }", "s.toml:5: unknown key `fcae.maps.mx`; did you mean `max`?"),
+        (
+            "epochs = \"5\"",
+            "s.toml:5: `fcae.epochs` must be a whole number, 0 or more, not string \"5\"",
+        ),
+        ("l2 = nan", "s.toml:5: `fcae.l2` is NaN, but must be from 0 to 1000"),
+        ("l2 = [1e-6, 1e-5]", "s.toml:5: `fcae.l2` is rounded to multiples of 0.0001"),
+        ("l2 = { min = 0, max = 1, scale = 'log' }", "s.toml:5: `fcae.l2` starts at 0"),
+        (
+            "[search]\nalgorithm = 'psp'",
+            "s.toml:6: `search.algorithm` cannot be \"psp\"; did you mean \"pso\"?",
+        ),
+        ("[search]\n\npopulation = 0", "s.toml:7: `search.population` is 0, but must be from 1 to"),
+        ("[search]\npopulation = 9999999", "s.toml:6: `search.population` is 9999999"),
+        ("[final]\nbaselines = [{ rate = 0 }]", "s.toml:6: `final.baselines[0]` does not fit"),
+        ("batch = 1\nBatch = 2", "`fcae.batch` is given twice"),
+        ("[dropout]", "s.toml:5: "),
+        ("batch = ", "s.toml:5: "),
+    ];
+    for (line, expected) in cases {
+        let message = parse(format!("{FCAE}{line}\n"), &[]).unwrap_err();
+        assert!(message.contains(expected), "{line:?} gave: {message}");
+    }
+    assert_eq!(parse("[function]\nname = 'sphere'", &[]).unwrap_err(), "s.toml: `name` is missing");
+    assert!(parse("name = 'x'", &[]).unwrap_err().contains("exactly one of `[fcae]`"));
+    assert!(parse(FCAE, &["dropout.steps=1"]).unwrap_err().contains("exactly one of `[fcae]`"));
+    assert!(parse(vec![b' '; MAX_SPEC_BYTES + 1], &[]).unwrap_err().contains("256 KiB"));
+}
+
+#[test]
+fn a_mistake_in_an_override_names_the_override() {
+    let message = parse(FCAE, &["search.generation=3"]).unwrap_err();
+    assert!(message.starts_with("--set search.generation=3: unknown key"), "{message}");
+    assert!(message.contains("did you mean `generations`?"), "{message}");
+    assert!(parse(FCAE, &["runs"]).unwrap_err().contains("KEY=VALUE"));
+}
+
+#[test]
+fn split_sizes_take_counts_fractions_and_what_is_left() {
+    let sizes = |overrides: &[&str]| {
+        define(DROPOUT, overrides)
+            .map(|d| d.split_sizes().map(|s| (s.train, s.validation)).unwrap())
+    };
+    assert_eq!(sizes(&["data.train=0.5", "data.validation=100"]), Ok((3645, 100)));
+    assert_eq!(sizes(&["data.train=7000"]), Ok((7000, 291)));
+    assert!(sizes(&["data.train=7000", "data.validation=292"]).unwrap_err().contains("has 7291"));
+    assert!(sizes(&["data.train=7291"]).unwrap_err().contains("no validation images"));
+    assert!(sizes(&["data.train=1.5"]).unwrap_err().contains("a fraction below 1"));
+}
+
+#[test]
+fn only_final_training_reads_the_test_images() {
+    for text in [DROPOUT, FCAE] {
+        let definition = define(text, &[]).unwrap();
+        let search = training(&definition, 0, Purpose::Search);
+        assert_eq!([search.fit.part.blob, search.score.part.blob], [Blob::of(b"train"); 2]);
+        let last = training(&definition, 0, Purpose::Final { repeat: 0 });
+        assert_eq!((last.fit.count, last.score.count), (7291, 2007));
+        assert_eq!(last.score.part.blob, Blob::of(b"test"));
+    }
+}
+
+#[test]
+fn a_set_with_no_test_part_is_tested_on_the_images_left_over() {
+    let spec = parse(DROPOUT, &["data.name=semeion"]).unwrap();
+    let definition = Definition::new(spec, Some(images(1593, None))).unwrap();
+    let search = training(&definition, 3, Purpose::Search);
+    let last = training(&definition, 3, Purpose::Final { repeat: 1 });
+    let splits = [search.fit, search.score, last.fit, last.score];
+    assert_eq!(splits.map(|s| (s.start, s.count)), [(0, 200), (200, 400), (0, 600), (600, 993)]);
+    assert!(splits.iter().all(|split| split.order == search.fit.order));
+}
+
+#[test]
+fn a_task_depends_on_its_run_and_not_on_the_algorithm_or_the_budget() {
+    let plain = define(FCAE, &[]).unwrap();
+    let other =
+        ["name=g", "runs=9", "search.algorithm=random", "fcae.maps=[1,9]", "final.epochs=1"];
+    let first = training(&plain, 0, Purpose::Search);
+    assert_eq!(first, training(&define(FCAE, &other).unwrap(), 0, Purpose::Search));
+    assert_ne!(first.plan.seed, training(&plain, 1, Purpose::Search).plan.seed);
+    // 5 epochs of 7,291 images in batches of 128 are 284.8 steps.
+    assert_eq!(first.plan.steps, 285);
+}
+
+#[test]
+fn a_stored_definition_reads_back_and_is_checked_again() {
+    let definition = define(FCAE, &["fcae.l2={min=1e-6,max=0.1,scale='log'}"]).unwrap();
+    let mut stored = json!(definition);
+    assert_eq!(serde_json::from_str::<Definition>(&stored.to_string()).unwrap(), definition);
+    stored["spec"]["search"]["population"] = json!(0);
+    assert!(serde_json::from_value::<Definition>(stored).is_err());
+}
+
+#[test]
+fn budgets_only_grow_and_other_changes_are_shown() {
+    let stored = define(DROPOUT, &["runs=3"]).unwrap();
+    let extend = |overrides: &[&str]| stored.extended_by(&define(DROPOUT, overrides).unwrap());
+    assert_eq!(extend(&["search.generations=2"]).unwrap(), stored);
+    assert_eq!(extend(&["final.baselines=[{rate=0},{rate=0.5}]"]).unwrap(), stored);
+    assert_eq!(extend(&["search.generations=20"]).unwrap().spec().evaluations(), 3 * 7 * 20);
+    assert_eq!(extend(&["final.repeats=4"]).unwrap().spec().final_training.repeats, 4);
+    assert_eq!(
+        extend(&["seed=2", "dropout.rate=[0,0.5]"]).unwrap_err(),
+        ["`seed` was 0, and is now 2", "`dropout.rate.max` was 1, and is now 0.5"],
+    );
+    let other_images = Definition::new(parse(DROPOUT, &[]).unwrap(), Some(images(7291, Some(9))));
+    assert_eq!(
+        stored.extended_by(&other_images.unwrap()).unwrap_err(),
+        ["the images are not the same"]
+    );
+}
