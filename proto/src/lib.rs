@@ -14,6 +14,7 @@ pub use client::{Action, Client, Renewal, Submitted, Tokens};
 pub use convert::required;
 pub use error::CallError;
 pub use join::{Join, Locator};
+pub use tls::cryptography;
 pub use token::{KeyPin, MalformedToken, Role, Secret, Token};
 
 /// The generated messages, clients and servers.

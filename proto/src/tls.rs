@@ -22,6 +22,12 @@ pub(crate) const WRONG_KEY: &str = "its key is not the one that the token pins";
 const PING_AFTER: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(8);
 
+/// The cryptography that both ends use.
+pub fn cryptography() -> crypto::CryptoProvider {
+    #[allow(deprecated, reason = "ring lacks post-quantum keys, but builds in seconds anywhere")]
+    crypto::ring::default_provider()
+}
+
 /// A channel that connects on first use, and again after each break.
 pub(crate) fn channel(address: &str, pin: KeyPin) -> Result<Channel, CallError> {
     let not_an_address = || CallError::Mistake(format!("`{address}` is not HOST:PORT"));
@@ -30,8 +36,7 @@ pub(crate) fn channel(address: &str, pin: KeyPin) -> Result<Channel, CallError> 
     if endpoint.uri().port().is_none() || endpoint.uri().path() != "/" {
         return Err(not_an_address());
     }
-    #[allow(deprecated, reason = "ring lacks post-quantum keys, but builds in seconds anywhere")]
-    let algorithms = crypto::ring::default_provider().signature_verification_algorithms;
+    let algorithms = cryptography().signature_verification_algorithms;
     let tls = ClientTlsConfig::new().domain_name("swarmtune").timeout(PATIENCE);
     Ok(endpoint
         .tls_config_with_verifier(tls, Arc::new(Pinned { pin, algorithms }))

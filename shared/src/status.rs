@@ -108,6 +108,19 @@ pub struct Counts {
     pub failed: u64,
 }
 
+impl Counts {
+    /// Counts `count` more evaluations in `state`.
+    pub fn add(&mut self, state: EvaluationState, reused: bool, count: u64) {
+        *match state {
+            EvaluationState::Queued | EvaluationState::Running => return,
+            EvaluationState::Failed => &mut self.failed,
+            EvaluationState::Done if reused => &mut self.reused,
+            EvaluationState::Done => &mut self.trained,
+        } += count;
+        self.done += count;
+    }
+}
+
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Counts) {
         self.total += other.total;

@@ -1,0 +1,239 @@
+//! What is going on, and what came out.
+//!
+//! Invariant: no answer costs more for a search's history. A status reads each run's totals and
+//! its one open generation, and evaluations come in pages.
+
+use std::collections::BTreeMap;
+
+use swarmtune_shared::ids::SearchId;
+use swarmtune_shared::status::{
+    Baseline, Best, Counts, Evaluation, Progress, RunStatus, SearchState, SearchStatus, TestResult,
+    Waiting,
+};
+use swarmtune_shared::task::TRAINING_VERSION;
+
+use super::searches::{self, Search, select_searches};
+use super::sql::{Tx, values, word};
+use super::{Result, Store, devices};
+
+/// The most evaluations in a page, and the most numbers in all their candidates.
+const PAGE_ROWS: usize = 5000;
+const PAGE_NUMBERS: usize = 50_000;
+
+/// How much work the whole database holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    /// All searches.
+    pub searches: i64,
+    /// Those that this release is working on.
+    pub running_searches: i64,
+    /// Their trials that wait for a slot.
+    pub queued_trials: i64,
+    /// Trials that are leased.
+    pub running_trials: i64,
+}
+
+impl Store {
+    /// The status of the search called `name`, or else of every search, all at one moment.
+    pub async fn status(&self, name: Option<&str>) -> Result<Vec<SearchStatus>> {
+        let mut tx = self.read().await?;
+        let mut found = Vec::new();
+        for search in named(&mut tx, name).await? {
+            found.push(status(&mut tx, search).await?);
+        }
+        Ok(found)
+    }
+
+    /// A page of a search's evaluations, ordered by run, block, generation and particle. `after`
+    /// gives those four of the last one seen.
+    pub async fn evaluations(
+        &self,
+        name: &str,
+        after: Option<[u64; 4]>,
+    ) -> Result<Vec<Evaluation>> {
+        let mut tx = self.read().await?;
+        let search = named(&mut tx, Some(name)).await?.remove(0);
+        let page = PAGE_NUMBERS / search.definition.spec().objective().space().most_numbers();
+        let [run, block, generation, particle] =
+            after.map_or([-1; 4], |last| last.map(|n| n as i64));
+
+        type Row = (
+            i64,
+            i64,
+            i64,
+            i64,
+            String,
+            String,
+            Option<f64>,
+            i64,
+            i64,
+            Option<String>,
+            Option<f64>,
+            Option<String>,
+        );
+        let rows: Vec<Row> = tx
+            .all(
+                "SELECT run, block, generation, particle, params, state, fitness, reused, attempts, worker,
+                     seconds, error
+                 FROM particles WHERE search_id = ? AND (run, block, generation, particle) > (?, ?, ?, ?)
+                 ORDER BY run, block, generation, particle LIMIT ?",
+                values![search.id, run, block, generation, particle, page.min(PAGE_ROWS)],
+            )
+            .await?;
+        let evaluation = |row: Row| {
+            let (
+                run,
+                block,
+                generation,
+                particle,
+                params,
+                state,
+                fitness,
+                reused,
+                attempts,
+                worker,
+                seconds,
+                error,
+            ) = row;
+            Ok(Evaluation {
+                run: run as usize,
+                block: block as usize,
+                generation: generation as usize,
+                particle: particle as usize,
+                params: serde_json::from_str(&params)?,
+                state: word(state)?,
+                fitness,
+                reused: reused == 1,
+                attempts: attempts as u64,
+                worker,
+                seconds,
+                error,
+            })
+        };
+        rows.into_iter().map(evaluation).collect()
+    }
+
+    /// How much work the database holds.
+    pub async fn load(&self) -> Result<Load> {
+        let sql = "SELECT (SELECT COUNT(*) FROM searches),
+                 (SELECT COUNT(*) FROM searches WHERE state = 'running' AND training_version = ?),
+                 queued, running
+             FROM queue_depth";
+        let (searches, running_searches, queued_trials, running_trials) =
+            self.read().await?.one(sql, values![i64::from(TRAINING_VERSION)]).await?;
+        Ok(Load { searches, running_searches, queued_trials, running_trials })
+    }
+}
+
+async fn named(tx: &mut Tx, name: Option<&str>) -> Result<Vec<Search>> {
+    let only = match name {
+        Some(name) => Some(searches::id_of(tx, name).await?),
+        None => None,
+    };
+    let rows =
+        tx.all(select_searches!("WHERE id = COALESCE(?, id) ORDER BY id"), values![only]).await?;
+    rows.into_iter().map(Search::new).collect()
+}
+
+async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> {
+    let spec = search.definition.spec();
+    let mut evaluations = Counts { total: spec.evaluations(), ..Counts::default() };
+    let bests = progress(tx, search.id, &mut evaluations).await?;
+    let mut ended = ended_finals(tx, search.id).await?;
+
+    let repeats = spec.final_training.repeats;
+    let baselines = if repeats > 0 { search.definition.baselines() } else { Vec::new() };
+    let final_trainings = Progress {
+        total: (spec.runs * repeats * (1 + baselines.len())) as u64,
+        done: ended.values().map(|repeats| repeats.len() as u64).sum(),
+    };
+    let mut test = |run: usize, candidate: usize| {
+        let results = ended.remove(&(run, candidate)).filter(|results| results.len() == repeats);
+        results.map(|results| TestResult::of(&results))
+    };
+    let runs = bests.into_iter().enumerate().map(|(run, best)| RunStatus {
+        run,
+        best,
+        test: test(run, 0),
+        baselines: (baselines.iter().cloned().zip(1..))
+            .map(|(params, place)| Baseline { params, test: test(run, place) })
+            .collect(),
+    });
+    let runs = runs.collect();
+    let waiting = waiting(tx, &search).await?;
+    let Search { name, state, error, .. } = search;
+    Ok(SearchStatus { name, state, error, waiting, evaluations, final_trainings, runs })
+}
+
+/// Adds a search's evaluations to `counts`, and returns each run's best.
+async fn progress(tx: &mut Tx, search: SearchId, counts: &mut Counts) -> Result<Vec<Option<Best>>> {
+    let sql = "SELECT asked, told, trained, reused, failed, best_params, best_fitness FROM runs
+               WHERE search_id = ? ORDER BY run";
+    let runs: Vec<(i64, i64, i64, i64, i64, Option<String>, Option<f64>)> =
+        tx.all(sql, values![search]).await?;
+    let mut bests = Vec::new();
+    for (run, (asked, told, trained, reused, failed, params, fitness)) in
+        runs.into_iter().enumerate()
+    {
+        let [trained, reused, failed] = [trained, reused, failed].map(|count| count as u64);
+        *counts += Counts { total: 0, done: trained + reused + failed, trained, reused, failed };
+        let mut best = params.zip(fitness);
+        if asked > told {
+            let sql = "SELECT state, reused, COUNT(*), MIN(fitness) FROM particles
+                       WHERE search_id = ? AND run = ? AND block = 0 AND generation = ?
+                       GROUP BY state, reused";
+            let groups: Vec<(String, i64, i64, Option<f64>)> =
+                tx.all(sql, values![search, run, told]).await?;
+            let lowest = groups.iter().filter_map(|group| group.3).min_by(f64::total_cmp);
+            for (state, reused, count, _) in groups {
+                counts.add(word(state)?, reused == 1, count as u64);
+            }
+            if let Some(lowest) =
+                lowest.filter(|&lowest| fitness.is_none_or(|so_far| lowest < so_far))
+            {
+                let sql = "SELECT params, fitness FROM particles
+                           WHERE search_id = ? AND run = ? AND block = 0 AND generation = ? AND fitness = ?
+                           ORDER BY particle LIMIT 1";
+                best = tx.first(sql, values![search, run, told, lowest]).await?;
+            }
+        }
+        bests.push(match best {
+            Some((params, fitness)) => {
+                Some(Best { params: serde_json::from_str(&params)?, fitness })
+            }
+            None => None,
+        });
+    }
+    Ok(bests)
+}
+
+type Repeats = Vec<std::result::Result<f64, String>>;
+
+/// The final trainings that have ended, by run and candidate.
+async fn ended_finals(tx: &mut Tx, search: SearchId) -> Result<BTreeMap<(usize, usize), Repeats>> {
+    let sql = "SELECT f.run, f.candidate, t.accuracy, t.error FROM finals f JOIN trials t ON t.id = f.trial_id
+               WHERE f.search_id = ? AND t.state IN ('done', 'invalid', 'failed')
+               ORDER BY f.run, f.candidate, f.repeat";
+    let rows: Vec<(i64, i64, Option<f64>, Option<String>)> = tx.all(sql, values![search]).await?;
+    let mut ended = BTreeMap::<_, Repeats>::new();
+    for (run, candidate, accuracy, error) in rows {
+        let result = accuracy.ok_or(error.unwrap_or_default());
+        ended.entry((run as usize, candidate as usize)).or_default().push(result);
+    }
+    Ok(ended)
+}
+
+async fn waiting(tx: &mut Tx, search: &Search) -> Result<Option<Waiting>> {
+    if search.state != SearchState::Running {
+        return Ok(None);
+    } else if let Some(release) = search.of_another_release() {
+        return Ok(Some(release));
+    }
+    let Some(largest) = devices::largest(tx, search.id).await?.of_all else {
+        return Ok(Some(Waiting::Workers));
+    };
+    let sql = "SELECT MAX(memory) FROM trials WHERE search_id = ? AND state = 'queued'";
+    let (needed,): (Option<i64>,) = tx.one(sql, values![search.id]).await?;
+    let needed = needed.unwrap_or(0) as u64;
+    Ok((needed > largest).then_some(Waiting::Memory { needed, largest }))
+}
