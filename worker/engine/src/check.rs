@@ -7,8 +7,8 @@ use self::cases::Case;
 use crate::kernels::Kernels;
 use crate::kernels::portable::Portable;
 
-/// How far one layer's results may be from the reference, as a share of an array's largest value.
-const LAYER_TOLERANCE: f32 = 1e-4;
+/// How far results may be from the reference, as a share of an array's largest value.
+const TOLERANCE: f32 = 1e-4;
 
 /// What a check found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,14 +37,15 @@ pub fn run<K: Kernels>(kernels: &mut K, depth: Depth) -> Report {
 
 /// The arrays of `case` in which `kernels` and the reference disagree.
 pub fn failures<K: Kernels>(kernels: &mut K, case: &Case) -> Vec<String> {
-    let tolerance = match case {
-        Case::Training(_) => K::TRAINING_TOLERANCE,
-        Case::Layer(_) | Case::Loss(_) => LAYER_TOLERANCE,
-    };
-    match (trace::of(kernels, case), trace::of(&mut Portable::on_cpu(), case)) {
+    // A single layer's numbers are exact in TF32. In a whole network its rounding flips some ReLUs,
+    // and any tolerance that allowed for that would allow for mistakes too.
+    kernels.allow_tf32(!matches!(case, Case::Training(_)));
+    let found = trace::of(kernels, case);
+    kernels.allow_tf32(true);
+    match (found, trace::of(&mut Portable::on_cpu(), case)) {
         (Ok(found), Ok(expected)) => {
             let describe = |((name, found), (_, expected)): (trace::Array, trace::Array)| {
-                Some(format!("{case}: {name} {}", disagreement(&found, &expected, tolerance)?))
+                Some(format!("{case}: {name} {}", disagreement(&found, &expected, TOLERANCE)?))
             };
             found.into_iter().zip(expected).filter_map(describe).collect()
         }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use crate::check::{self, Depth};
 use crate::error::Error;
+#[cfg(feature = "cuda")]
+use crate::kernels::cuda::gpu::discovery as cuda;
 use crate::kernels::portable::Portable;
 use crate::{Report, Slot};
 
@@ -52,7 +54,7 @@ pub struct Opened {
 
 /// The GPUs that this build can use on this machine.
 pub fn gpus() -> Result<Vec<Device>, Error> {
-    Ok(Vec::new())
+    cuda::gpus()
 }
 
 /// Checks the kernels of `device` against the reference, and makes `slots` slots on it. On the CPU,
@@ -60,7 +62,7 @@ pub fn gpus() -> Result<Vec<Device>, Error> {
 pub fn open(device: Device, slots: usize, threads: usize) -> Result<Opened, Error> {
     match device {
         Device::Cpu => open_cpu(slots, threads),
-        Device::Cuda(_) => Err(without_cuda(device)),
+        Device::Cuda(ordinal) => cuda::open(ordinal, slots),
     }
 }
 
@@ -68,7 +70,7 @@ pub fn open(device: Device, slots: usize, threads: usize) -> Result<Opened, Erro
 pub fn check(device: Device) -> Result<Report, Error> {
     match device {
         Device::Cpu => Ok(check::run(&mut Portable::on_cpu(), Depth::Thorough)),
-        Device::Cuda(_) => Err(without_cuda(device)),
+        Device::Cuda(ordinal) => cuda::check(ordinal),
     }
 }
 
@@ -81,9 +83,26 @@ fn open_cpu(slots: usize, _threads: usize) -> Result<Opened, Error> {
     Ok(Opened { slots, model: "portable".into(), memory: None, warnings: Vec::new() })
 }
 
-fn without_cuda(device: Device) -> Error {
-    let reason = "this build has no CUDA support; build it with `--features cuda`".into();
-    Error::Unavailable { device, reason }
+#[cfg(not(feature = "cuda"))]
+mod cuda {
+    use super::{Device, Error, Opened, Report};
+
+    pub fn gpus() -> Result<Vec<Device>, Error> {
+        Ok(Vec::new())
+    }
+
+    pub fn open(ordinal: usize, _slots: usize) -> Result<Opened, Error> {
+        Err(left_out(ordinal))
+    }
+
+    pub fn check(ordinal: usize) -> Result<Report, Error> {
+        Err(left_out(ordinal))
+    }
+
+    fn left_out(ordinal: usize) -> Error {
+        let reason = "this build has no CUDA support; build it with `--features cuda`".into();
+        Error::Unavailable { device: Device::Cuda(ordinal), reason }
+    }
 }
 
 #[cfg(test)]

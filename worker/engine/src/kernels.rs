@@ -7,6 +7,8 @@
 //! A gradient has no buffer of its own. The backward pass of a layer is given the gradient of its
 //! output, and replaces its input by that input's gradient.
 
+#[cfg(any(feature = "cuda", test))]
+pub mod cuda;
 mod dropout;
 pub mod portable;
 
@@ -25,6 +27,7 @@ pub const NORM_MOMENTUM: f32 = 0.1;
 
 /// How a kernel stores each result over the old value. This is how ReLU is fused, in both passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Store {
     /// As it is. The old value is not read.
     Plain,
@@ -126,12 +129,10 @@ pub trait Kernels: Send + Sized + 'static {
     /// A recording of a step. It is dropped before the buffers that the step uses.
     type Replay: Default;
 
-    /// How far a few whole steps may be from the reference, as a share of an array's largest value.
-    /// Single layers are checked on numbers that are exact in TF32, and get no such allowance.
-    const TRAINING_TOLERANCE: f32 = 1e-4;
-
     // Setting up, and moving numbers in and out.
 
+    /// Whether the convolutions prepared from now on may round to TF32. At first they may.
+    fn allow_tf32(&mut self, _allow: bool) {}
     /// Room for `batch` images of `shape`.
     fn maps(&mut self, batch: usize, shape: Shape) -> Result<Self::Maps>;
     /// Prepares a convolution.
