@@ -1,13 +1,13 @@
 //! Finds devices, checks their kernels and divides them into slots.
 
+mod cpu;
+
 use std::fmt;
 use std::str::FromStr;
 
-use crate::check::{self, Depth};
 use crate::error::Error;
 #[cfg(feature = "cuda")]
 use crate::kernels::cuda::gpu::discovery as cuda;
-use crate::kernels::portable::Portable;
 use crate::{Report, Slot};
 
 /// Something to train on.
@@ -61,7 +61,7 @@ pub fn gpus() -> Result<Vec<Device>, Error> {
 /// each slot uses `threads` threads, its owner's included. Neither number changes any result.
 pub fn open(device: Device, slots: usize, threads: usize) -> Result<Opened, Error> {
     match device {
-        Device::Cpu => open_cpu(slots, threads),
+        Device::Cpu => cpu::open(slots, threads),
         Device::Cuda(ordinal) => cuda::open(ordinal, slots),
     }
 }
@@ -69,18 +69,9 @@ pub fn open(device: Device, slots: usize, threads: usize) -> Result<Opened, Erro
 /// Checks the kernels of `device` on more shapes than [`open`] does, and on every instruction set.
 pub fn check(device: Device) -> Result<Report, Error> {
     match device {
-        Device::Cpu => Ok(check::run(&mut Portable::on_cpu(), Depth::Thorough)),
+        Device::Cpu => cpu::check(),
         Device::Cuda(ordinal) => cuda::check(ordinal),
     }
-}
-
-fn open_cpu(slots: usize, _threads: usize) -> Result<Opened, Error> {
-    let Report { failures, .. } = check::run(&mut Portable::on_cpu(), Depth::StartUp);
-    if !failures.is_empty() {
-        return Err(Error::Check { device: Device::Cpu, failures });
-    }
-    let slots = (0..slots).map(|_| Slot::new(Portable::on_cpu())).collect();
-    Ok(Opened { slots, model: "portable".into(), memory: None, warnings: Vec::new() })
 }
 
 #[cfg(not(feature = "cuda"))]

@@ -7,9 +7,11 @@
 //! A gradient has no buffer of its own. The backward pass of a layer is given the gradient of its
 //! output, and replaces its input by that input's gradient.
 
+pub mod cpu;
 #[cfg(any(feature = "cuda", test))]
 pub mod cuda;
 mod dropout;
+mod feed;
 pub mod portable;
 
 use swarmtune_shared::images::Shape;

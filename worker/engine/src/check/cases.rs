@@ -75,8 +75,8 @@ impl fmt::Display for Case {
 /// The families of kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// A square filter of 2 to 5 with a stride of 1 and SAME padding, as most searched layers are.
-    SameConv,
+    /// A searched layer with the most maps and pixels allowed, which takes a device's fastest path.
+    LargeConv,
     Conv,
     ConvTranspose,
     Dense,
@@ -92,7 +92,7 @@ impl Kind {
     pub const ALL: [Kind; 10] = {
         use Kind::*;
         [
-            SameConv,
+            LargeConv,
             Conv,
             ConvTranspose,
             Dense,
@@ -117,7 +117,7 @@ pub struct Limits {
 /// The cases of a check. They are the same every time.
 pub fn all(depth: Depth) -> Vec<Case> {
     let (rounds, limits) = match depth {
-        Depth::StartUp => (2, Limits { batch: 19, side: 6, maps: 9 }),
+        Depth::StartUp => (2, Limits { batch: 19, side: 7, maps: 12 }),
         Depth::Thorough => (8, Limits { batch: 35, side: 9, maps: 24 }),
     };
     let mut cases = Vec::new();
@@ -150,9 +150,10 @@ fn trainings(depth: Depth) -> Vec<Plan> {
 pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
     let seed = seed.derive("case", kind as u64);
     let mut draw = Draw(seed.stream());
-    let (batch, maps) = (draw.up_to(limits.batch), draw.up_to(limits.maps));
-    let (height, width) = (draw.up_to(limits.side), draw.up_to(limits.side));
-    let image = Shape { channels: draw.up_to(limits.maps), height, width };
+    let batch = draw.up_to(limits.batch);
+    let [channels, maps, height, width] = [limits.maps, limits.maps, limits.side, limits.side]
+        .map(|most| if kind == Kind::LargeConv { most } else { draw.up_to(most) });
+    let image = Shape { channels, height, width };
     let flat = Shape { channels: maps, height: 1, width: 1 };
     let store = draw.either(Store::Plain, Store::Gated);
     let loss = |loss, shape| Case::Loss(LossCase { loss, shape, batch, store, seed });
@@ -165,8 +166,8 @@ pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
     let (layer, input, output) = match kind {
         Kind::CrossEntropy => return loss(Loss::CrossEntropy, flat),
         Kind::Reconstruction => return loss(Loss::Reconstruction, image),
-        Kind::SameConv => conv(same_window),
-        Kind::Conv => conv(any_window),
+        Kind::LargeConv => conv(same_window),
+        Kind::Conv => conv(draw.either(same_window, any_window)),
         Kind::ConvTranspose => {
             let window = draw.either(same_window, any_window);
             let layer = Layer::ConvTranspose { window, output: image, weights: WEIGHTS };

@@ -12,6 +12,7 @@ use swarmtune_shared::network::Window;
 
 use self::param::Param;
 use self::windows::Windows;
+use super::feed::HostFeed as Feed;
 use super::{ConvParams, ConvShape, Dropout, Kernels, Mode, NormParams, Part, Store, Verdict};
 use super::{NORM_EPSILON, NORM_MOMENTUM};
 use crate::Samples;
@@ -92,22 +93,6 @@ pub struct Norm {
     deviation: Tensor,
 }
 
-#[derive(Default)]
-pub struct Feed {
-    batch: usize,
-    cues: Vec<Cue>,
-    picks: Vec<u32>,
-    cursor: usize,
-    labels: Vec<u32>,
-    verdicts: Vec<Verdict>,
-}
-
-impl Feed {
-    fn cue(&self) -> Cue {
-        self.cues[self.cursor]
-    }
-}
-
 /// Sums over images and pixels, to `[channel][1]`.
 fn sum_per_map(maps: &Tensor) -> Result<Tensor> {
     Ok(maps.sum_keepdim(2)?.sum(0)?)
@@ -159,7 +144,7 @@ impl Kernels for Portable {
     }
 
     fn feed(&mut self, batch: usize, _steps: usize) -> Result<Feed> {
-        Ok(Feed { batch, ..Feed::default() })
+        Ok(Feed::new(batch))
     }
 
     fn write(&mut self, param: &mut Param, part: Part, values: &[f32]) -> Result<()> {
@@ -180,8 +165,7 @@ impl Kernels for Portable {
     }
 
     fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[u32]) -> Result<()> {
-        *feed =
-            Feed { batch: feed.batch, cues: cues.into(), picks: picks.into(), ..Feed::default() };
+        feed.begin_stretch(cues, picks);
         Ok(())
     }
 
@@ -190,14 +174,12 @@ impl Kernels for Portable {
     }
 
     fn begin_step(&mut self, feed: &mut Feed, samples: &Samples, input: &mut Maps) -> Result<()> {
-        let picks = &feed.picks[feed.cursor * feed.batch..][..feed.batch];
-        feed.labels = picks.iter().map(|&pick| samples.label(pick).into()).collect();
-        let pixels = picks.iter().flat_map(|&pick| samples.pixels(pick));
+        let pixels = feed.begin_step(samples).into_iter().flatten();
         self.write_maps(input, &Vec::from_iter(pixels.map(|&pixel| f32::from(pixel) / 255.0)))
     }
 
     fn end_step(&mut self, feed: &mut Feed) -> Result<()> {
-        feed.cursor += 1;
+        feed.end_step();
         Ok(())
     }
 
@@ -341,9 +323,9 @@ impl Kernels for Portable {
     }
 
     fn cross_entropy(&mut self, feed: &mut Feed, logits: &mut Maps, store: Store) -> Result<()> {
-        let scores = logits.values.squeeze(2)?;
+        let (scores, batch) = (logits.values.squeeze(2)?, feed.labels.len());
         let logs = candle_nn::ops::log_softmax(&scores, 1)?;
-        let labels = Tensor::from_slice(&feed.labels, (feed.batch, 1), &self.device)?;
+        let labels = Tensor::from_slice(&feed.labels, (batch, 1), &self.device)?;
         let losses = logs.gather(&labels, 1)?.neg()?.flatten_all()?.to_vec1()?;
         let guesses: Vec<u32> = scores.to_device(&Device::Cpu)?.argmax(1)?.to_vec1()?;
         let correct = guesses.iter().zip(&feed.labels).map(|(guess, label)| guess == label);
@@ -352,7 +334,7 @@ impl Kernels for Portable {
 
         let classes = Tensor::arange(0, logits.shape.channels as u32, &self.device)?;
         let targets = labels.broadcast_eq(&classes)?.to_dtype(DType::F32)?;
-        logits.store(&((logs.exp()? - targets)? / feed.batch as f64)?, store)
+        logits.store(&((logs.exp()? - targets)? / batch as f64)?, store)
     }
 
     fn squared_error(
@@ -362,9 +344,9 @@ impl Kernels for Portable {
         output: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        let error = (&output.values - &target.values)?;
+        let (error, batch) = ((&output.values - &target.values)?, feed.labels.len());
         let losses = error.sqr()?.flatten_from(1)?.sum(1)?.to_vec1()?;
         feed.verdicts.extend(losses.into_iter().map(|loss| Verdict { loss, correct: false }));
-        output.store(&(error * (2.0 / feed.batch as f64))?, store)
+        output.store(&(error * (2.0 / batch as f64))?, store)
     }
 }

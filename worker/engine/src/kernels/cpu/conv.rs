@@ -1,0 +1,178 @@
+//! Convolutions, their transposes and dense layers: picks an algorithm for each pass, by shape.
+//!
+//! A filter joins two sets of maps: those that its window *covers*, and those with a pixel for each
+//! of its *places*. A convolution gathers from the first into the second, and its gradient scatters
+//! back. A transposed convolution does the same in the other order.
+
+mod dense;
+mod direct;
+mod square;
+mod transform;
+mod winograd;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use fearless_simd::Simd;
+use swarmtune_shared::network::Window;
+
+use super::maps::{Layout, Maps};
+use super::param::{Matrix, Param};
+use super::sums;
+use super::team::Team;
+use super::vector::{Scratch, Vector};
+use crate::kernels::{ConvParams, ConvShape, Store};
+use crate::solver::Cue;
+
+/// The most parts that a sum is divided into, which is also the most threads that can share it.
+const MAX_PARTS: usize = 16;
+
+/// Memory that the convolutions of a trial use in turn.
+pub struct Workspace<S: Simd> {
+    shared: Scratch<S>,
+    /// One for each thread.
+    private: Vec<Scratch<S>>,
+}
+
+impl<S: Simd> Workspace<S> {
+    pub fn new(team: &Team<S>) -> Workspace<S> {
+        let private = (0..team.threads()).map(|_| Scratch::new(team.simd)).collect();
+        Workspace { shared: Scratch::new(team.simd), private }
+    }
+}
+
+/// Which way a pass goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Direction {
+    /// From the covered maps to the places.
+    Gather,
+    /// From the places to the covered maps.
+    Scatter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Algorithm {
+    Dense,
+    Direct,
+    Winograd,
+}
+
+/// One of a layer's two passes.
+#[derive(Clone, Copy, Debug)]
+struct Pass {
+    direction: Direction,
+    window: Window,
+    filter: Matrix,
+    covered: Layout,
+    places: Layout,
+}
+
+impl Pass {
+    /// The maps that it reads and those that it writes, given the covered ones and the places.
+    /// The same swap takes them back.
+    fn orient<T>(self, covered: T, places: T) -> (T, T) {
+        match self.direction {
+            Direction::Gather => (covered, places),
+            Direction::Scatter => (places, covered),
+        }
+    }
+
+    /// About how many cycles the direct algorithm takes, at two multiply-adds in each.
+    fn cycles(self) -> usize {
+        self.places.len() * self.filter.rows() / 2
+    }
+}
+
+/// What a pass does with its sums.
+#[derive(Clone, Copy)]
+struct Output<'a> {
+    bias: Option<&'a [f32]>,
+    store: Store,
+}
+
+pub struct Conv<S: Simd> {
+    forward: (Pass, Algorithm),
+    backward: (Pass, Algorithm),
+    workspace: Arc<Mutex<Workspace<S>>>,
+}
+
+impl<S: Simd> Conv<S> {
+    pub fn new(batch: usize, shape: ConvShape, workspace: Arc<Mutex<Workspace<S>>>) -> Conv<S> {
+        let ((covered, places), window) = (shape.sides(), shape.window);
+        let taps = window.rows.size * window.columns.size;
+        let filter = Matrix::new::<S>(taps, covered.channels, places.channels);
+        let dense = !shape.transposed
+            && places.height * places.width == 1
+            && (window.rows.size, window.columns.size) == (covered.height, covered.width)
+            && (window.rows.before, window.columns.before) == (0, 0);
+        let [covered, places] = [covered, places].map(|shape| Layout::new::<S>(batch, shape));
+        let [gather, scatter] = [Direction::Gather, Direction::Scatter].map(|direction| {
+            let pass = Pass { direction, window, filter, covered, places };
+            match winograd::cycles(pass) {
+                _ if dense => (pass, Algorithm::Dense),
+                Some(cycles) if cycles < pass.cycles() => (pass, Algorithm::Winograd),
+                _ => (pass, Algorithm::Direct),
+            }
+        });
+        let (forward, backward) =
+            if shape.transposed { (scatter, gather) } else { (gather, scatter) };
+        Conv { forward, backward, workspace }
+    }
+
+    pub fn filter(&self) -> Matrix {
+        self.forward.0.filter
+    }
+
+    pub fn forward(
+        &self,
+        team: &Team<S>,
+        ConvParams { filter, bias }: &ConvParams<Param<S>>,
+        x: &Maps<S>,
+        y: &mut Maps<S>,
+        store: Store,
+    ) {
+        let workspace = &mut self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
+        let (pass, algorithm) = self.forward;
+        let apply = match algorithm {
+            Algorithm::Dense => dense::forward,
+            Algorithm::Direct => direct::forward,
+            Algorithm::Winograd => winograd::forward,
+        };
+        let output = Output { bias: Some(bias.scalars()), store };
+        apply(Job { team, workspace, pass }, &filter.values, x, y, output);
+    }
+
+    pub fn backward(
+        &self,
+        team: &Team<S>,
+        ConvParams { filter, bias }: &mut ConvParams<Param<S>>,
+        cue: Cue,
+        dy: &Maps<S>,
+        x: &mut Maps<S>,
+        store: Option<Store>,
+    ) {
+        let gradients: &[Vector<S>] = &dy.values;
+        let sums = sums::per_map(
+            team,
+            dy.layout,
+            #[inline(always)]
+            move |_, at| [gradients[at]],
+        );
+        bias.learn_per_map(team, cue, sums.into_iter().flatten());
+
+        let workspace = &mut self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
+        let (pass, algorithm) = self.backward;
+        let learn = match algorithm {
+            Algorithm::Dense => dense::backward,
+            Algorithm::Direct => direct::backward,
+            Algorithm::Winograd => winograd::backward,
+        };
+        learn(Job { team, workspace, pass }, filter, cue, dy, x, store);
+    }
+}
+
+/// A pass, and the means to do it.
+struct Job<'a, S: Simd> {
+    team: &'a Team<S>,
+    workspace: &'a mut Workspace<S>,
+    pass: Pass,
+}

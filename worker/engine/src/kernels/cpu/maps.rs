@@ -1,0 +1,153 @@
+//! A batch of maps as `[group][row][column][channel][image]`.
+//!
+//! Invariant: the lanes beyond the last image affect no other lane. Sums over images leave them out.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use swarmtune_shared::images::Shape;
+
+use super::team::Team;
+use super::vector::{Vector, lanes, scalars, scalars_mut, splat};
+
+/// The most images in a group: enough to reuse each weight, and few enough to stay in the cache.
+const GROUP: usize = 64;
+
+/// About how many cycles it takes to move a vector from one buffer to another.
+pub const CYCLES_PER_COPY: usize = 4;
+
+/// Where a batch's numbers are. Lengths are in vectors.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub shape: Shape,
+    pub batch: usize,
+    pub groups: usize,
+    /// The vectors that hold one value for each image of a group.
+    pub width: usize,
+    /// The lanes of those vectors.
+    pub span: usize,
+}
+
+impl Layout {
+    pub fn new<S: Simd>(batch: usize, shape: Shape) -> Layout {
+        let groups = batch.div_ceil(GROUP);
+        let width = batch.div_ceil(groups).div_ceil(lanes::<S>());
+        Layout { shape, batch, groups, width, span: width * lanes::<S>() }
+    }
+
+    /// The length of one pixel: a matrix of channels by images.
+    pub fn pixel(self) -> usize {
+        self.shape.channels * self.width
+    }
+
+    pub fn row(self) -> usize {
+        self.shape.width * self.pixel()
+    }
+
+    pub fn group(self) -> usize {
+        self.shape.height * self.row()
+    }
+
+    pub fn len(self) -> usize {
+        self.groups * self.group()
+    }
+
+    /// Where a pixel starts.
+    pub fn at(self, group: usize, row: usize, column: usize) -> usize {
+        ((group * self.shape.height + row) * self.shape.width + column) * self.pixel()
+    }
+
+    /// The group and the row of the `index`th row in memory.
+    pub fn locate(self, index: usize) -> (usize, usize) {
+        (index / self.shape.height, index % self.shape.height)
+    }
+
+    /// The images of `group`.
+    pub fn images(self, group: usize) -> Range<usize> {
+        group * self.span..self.batch.min((group + 1) * self.span)
+    }
+
+    /// Where `value`, counting through `[channel][row][column]`, is for `image`, in scalars.
+    pub fn scalar(self, image: usize, value: usize) -> usize {
+        let pixels = self.shape.height * self.shape.width;
+        let pixel = image / self.span * pixels + value % pixels;
+        (pixel * self.shape.channels + value / pixels) * self.span + image % self.span
+    }
+}
+
+pub struct Maps<S: Simd> {
+    pub layout: Layout,
+    pub values: Vec<Vector<S>>,
+}
+
+/// One row of one group, and a task for one thread.
+pub struct Row<'a, S: Simd> {
+    pub group: usize,
+    pub row: usize,
+    pub values: &'a mut [Vector<S>],
+}
+
+impl<S: Simd> Maps<S> {
+    pub fn new(simd: S, batch: usize, shape: Shape) -> Maps<S> {
+        let layout = Layout::new::<S>(batch, shape);
+        Maps { layout, values: vec![splat(simd, 0.0); layout.len()] }
+    }
+
+    #[inline(always)]
+    pub fn pixel(&self, group: usize, row: usize, column: usize) -> &[Vector<S>] {
+        &self.values[self.layout.at(group, row, column)..][..self.layout.pixel()]
+    }
+
+    #[inline(always)]
+    pub fn row(&self, group: usize, row: usize) -> &[Vector<S>] {
+        &self.values[self.layout.at(group, row, 0)..][..self.layout.row()]
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = Row<'_, S>> + Send {
+        let layout = self.layout;
+        self.values.chunks_exact_mut(layout.row()).enumerate().map(move |(index, values)| {
+            let (group, row) = layout.locate(index);
+            Row { group, row, values }
+        })
+    }
+
+    /// The rough cost of one pass over the maps.
+    pub fn cycles(&self) -> usize {
+        CYCLES_PER_COPY * self.values.len()
+    }
+
+    /// Sets every image from its `[channel][row][column]`.
+    pub fn fill<T: Copy + Sync>(
+        &mut self,
+        team: &Team<S>,
+        images: &[&[T]],
+        convert: impl Fn(T) -> f32 + Sync,
+    ) {
+        let layout @ Layout { shape, span, .. } = self.layout;
+        team.each(
+            layout.batch * shape.values(),
+            self.rows_mut(),
+            #[inline(always)]
+            |Row { group, row, values }| {
+                values.fill(splat(team.simd, 0.0));
+                let values = scalars_mut::<S>(values);
+                for (lane, image) in images[layout.images(group)].iter().enumerate() {
+                    for channel in 0..shape.channels {
+                        let from = &image[(channel * shape.height + row) * shape.width..];
+                        let to = values.chunks_exact_mut(shape.channels * span);
+                        for (pixel, &value) in to.zip(from) {
+                            pixel[channel * span + lane] = convert(value);
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// The numbers as `[image][channel][row][column]`.
+    pub fn read(&self) -> Vec<f32> {
+        let (layout, all) = (self.layout, scalars::<S>(&self.values));
+        let image = |image| (0..layout.shape.values()).map(move |at| all[layout.scalar(image, at)]);
+        (0..layout.batch).flat_map(image).collect()
+    }
+}

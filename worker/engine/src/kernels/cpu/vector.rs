@@ -1,0 +1,107 @@
+//! The processor's native vector, and the few operations on it that all kernels share.
+//!
+//! Vector code is fast only where it is inlined into [`Simd::vectorize`], which enables the
+//! instruction set. Hence the `#[inline(always)]` on functions and closures throughout.
+#![allow(unsafe_code)]
+
+use fearless_simd::prelude::*;
+
+use crate::kernels::Store;
+
+/// A native vector of f32, aligned to its size.
+pub type Vector<S> = <S as Simd>::f32s;
+
+/// The most lanes that any instruction set has.
+const MAX_LANES: usize = 16;
+
+/// The numbers in a vector.
+#[inline(always)]
+pub const fn lanes<S: Simd>() -> usize {
+    Vector::<S>::LEN
+}
+
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f32) -> Vector<S> {
+    Vector::<S>::splat(simd, value)
+}
+
+/// The numbers of `vectors`, in order.
+#[inline(always)]
+pub fn scalars<S: Simd>(vectors: &[Vector<S>]) -> &[f32] {
+    const { assert!(size_of::<Vector<S>>() == size_of::<f32>() * lanes::<S>()) };
+    // SAFETY: a vector derefs to an array of its lanes, and by its size it holds nothing else.
+    unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * lanes::<S>()) }
+}
+
+/// The numbers of `vectors`, in order.
+#[inline(always)]
+pub fn scalars_mut<S: Simd>(vectors: &mut [Vector<S>]) -> &mut [f32] {
+    let count = scalars::<S>(vectors).len();
+    // SAFETY: as in `scalars`, and any f32 is a valid lane.
+    unsafe { std::slice::from_raw_parts_mut(vectors.as_mut_ptr().cast(), count) }
+}
+
+/// Stores `result` in `slot` as `store` says.
+#[inline(always)]
+pub fn put<S: Simd>(store: Store, slot: &mut Vector<S>, result: Vector<S>) {
+    let zero = splat(result.token(), 0.0);
+    *slot = match store {
+        Store::Plain => result,
+        Store::Relu => result.simd_lt(zero).select(zero, result),
+        Store::Gated => slot.simd_gt(zero).select(result, zero),
+    };
+}
+
+/// Turns `from`, which is `[map][width]` with images in the lanes, into `to`, which is
+/// `[image][stride]` with maps in the lanes. Lanes beyond the last map become zero.
+#[inline(always)]
+pub fn transpose<S: Simd>(
+    simd: S,
+    from: &[Vector<S>],
+    width: usize,
+    to: &mut [Vector<S>],
+    stride: usize,
+) {
+    let (lanes, zero) = (lanes::<S>(), splat(simd, 0.0));
+    for (column, maps) in from.chunks(lanes * width).enumerate() {
+        for (vector, images) in to.chunks_exact_mut(lanes * stride).take(width).enumerate() {
+            let mut square = [zero; MAX_LANES];
+            for (map, row) in square.iter_mut().enumerate().take(lanes) {
+                *row = maps.get(map * width + vector).copied().unwrap_or(zero);
+            }
+            // Each perfect shuffle moves one bit of the row's number into the lane's.
+            for _ in 0..lanes.ilog2() {
+                let old = square;
+                for row in 0..lanes / 2 {
+                    (square[2 * row], square[2 * row + 1]) =
+                        old[row].interleave(old[row + lanes / 2]);
+                }
+            }
+            for (image, row) in square.into_iter().enumerate().take(lanes) {
+                images[image * stride + column] = row;
+            }
+        }
+    }
+}
+
+/// Memory that kernels may use as they like. It grows during the first step, and is then reused.
+pub struct Scratch<S: Simd> {
+    simd: S,
+    vectors: Vec<Vector<S>>,
+}
+
+impl<S: Simd> Scratch<S> {
+    pub fn new(simd: S) -> Scratch<S> {
+        Scratch { simd, vectors: Vec::new() }
+    }
+
+    /// Separate buffers of these lengths, holding whatever was left there.
+    pub fn buffers<const N: usize>(&mut self, lengths: [usize; N]) -> [&mut [Vector<S>]; N] {
+        let total = lengths.iter().sum();
+        if self.vectors.len() < total {
+            self.vectors = vec![splat(self.simd, 0.0); total];
+        }
+        let mut rest = &mut self.vectors[..];
+        lengths.map(|length| rest.split_off_mut(..length).expect("the lengths add up to the total"))
+    }
+}
