@@ -85,6 +85,20 @@ fn every_kernel_agrees_with_the_reference_on_random_shapes() {
 }
 
 #[test]
+fn what_one_layer_leaves_in_the_scratch_memory_does_not_reach_another() {
+    let mut kernels = Cuda::new(host!());
+    // While this is held, the layers below share it as those of one network do.
+    let scratch = Arc::default();
+    kernels.scratch = Arc::downgrade(&scratch);
+    for seed in (0..20).map(Seed) {
+        for kind in [Kind::Conv, Kind::ConvTranspose, Kind::Dense] {
+            let case = cases::random(kind, Limits { batch: 3, side: 7, maps: 10 }, seed);
+            assert_eq!(check::failures(&mut kernels, &case), [""; 0]);
+        }
+    }
+}
+
+#[test]
 fn whole_networks_pass_the_checks_however_tf32_rounds() {
     /// The 13 bits of an `f32` that TF32 lacks.
     const LOST: u32 = (1 << 13) - 1;
