@@ -13,6 +13,9 @@ pub enum Error {
         /// How many steps had a finite loss.
         step: u64,
     },
+    /// The caller asked for it to stop.
+    #[error("it was stopped")]
+    Stopped,
     /// The plan and its images do not fit together.
     #[error("cannot use these images: {0}")]
     Samples(String),

@@ -1,5 +1,7 @@
 //! Slots and trainers as callers see them, with the type of their kernels hidden.
 
+use std::ops::ControlFlow;
+
 use swarmtune_shared::plan::Plan;
 
 use crate::Samples;
@@ -55,8 +57,12 @@ impl Trainer<'_> {
     }
 
     /// Judges the network as it stands, in inference mode, and calls `progress` after each batch.
-    /// It has no effect on the training.
-    pub fn score(&mut self, samples: Samples, progress: &mut dyn FnMut()) -> Result<Score, Error> {
+    /// It has no effect on the training. A `Break` ends it with [`Error::Stopped`].
+    pub fn score(
+        &mut self,
+        samples: Samples,
+        progress: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> Result<Score, Error> {
         self.0.score(samples, progress)
     }
 
@@ -82,7 +88,11 @@ pub(crate) trait Train {
     fn advance(&mut self) -> Result<()>;
     fn step(&self) -> u64;
     fn is_done(&self) -> bool;
-    fn score(&mut self, samples: Samples, progress: &mut dyn FnMut()) -> Result<Score>;
+    fn score(
+        &mut self,
+        samples: Samples,
+        progress: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> Result<Score>;
     fn weights(&mut self) -> Result<Vec<u8>>;
     fn checkpoint(&mut self) -> Result<Vec<u8>>;
     fn restore(&mut self, checkpoint: &[u8]) -> Result<()>;

@@ -3,6 +3,7 @@
 //! Invariant: a step is a function of the plan, the samples, the weights and its own number. So
 //! neither the ends of stretches nor a checkpoint can change a result.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use swarmtune_shared::network::Loss;
@@ -102,7 +103,11 @@ impl<K: Kernels> Train for Training<'_, K> {
         self.step == self.plan.steps
     }
 
-    fn score(&mut self, samples: Samples, progress: &mut dyn FnMut()) -> Result<Score> {
+    fn score(
+        &mut self,
+        samples: Samples,
+        progress: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> Result<Score> {
         let Training { kernels, model, feed, plan, .. } = self;
         samples.check(&plan.network)?;
         let (count, batch) = (samples.rows.len(), plan.batch);
@@ -118,7 +123,7 @@ impl<K: Kernels> Train for Training<'_, K> {
             for _ in 0..steps {
                 let mut step = |k: &mut K| model.step(k, feed, &samples, Mode::Inference);
                 kernels.repeat(&mut replay, 1, &mut step)?;
-                progress();
+                progress().continue_value().ok_or(Error::Stopped)?;
             }
             for verdict in kernels.end_stretch(feed)?.iter().take(count - first) {
                 loss += f64::from(verdict.loss);

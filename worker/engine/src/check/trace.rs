@@ -132,7 +132,7 @@ fn training<K: Kernels>(kernels: &mut K, plan: &Plan) -> Result<Vec<Array>> {
     // Two stretches, so that a recorded step meets a second load of its feed.
     let mut verdicts = training.run(plan.steps as usize - 1)?;
     verdicts.extend(training.run(1)?);
-    let score = training.score(noise.samples(), &mut || {})?;
+    let score = training.score(noise.samples(), &mut || std::ops::ControlFlow::Continue(()))?;
     let mut trace = arrays(&training.weights()?)?;
     trace.extend([losses(&verdicts), ("the score".to_owned(), vec![score.loss as f32])]);
     Ok(trace)
