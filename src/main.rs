@@ -1,3 +1,45 @@
-//! The `swarmtune` command.
+//! The `swarmtune` command: arguments, output and wiring.
 
-fn main() {}
+mod args;
+mod commands;
+mod failure;
+mod output;
+mod progress;
+mod search_file;
+mod signals;
+mod tables;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+
+/// Searches for neural networks with particle swarms, on one machine or a cluster.
+#[derive(Parser)]
+#[command(version, after_help = "Start with: swarmtune run examples/quickstart.toml")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print results and logs as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    if matches!(command, Command::Executor) {
+        swarmtune_worker::executor::serve();
+    }
+    let output = output::Output::start(json, command.log_level());
+    // The heavy work is the executors' and the database's, so two threads serve a whole cluster.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
+        let result = runtime.block_on(command.run(&output));
+        // After Ctrl-C, a thread may still be reading images.
+        runtime.shutdown_background();
+        result
+    });
+    result.map_or_else(|error| failure::report(&error, &output), |()| ExitCode::SUCCESS)
+}

@@ -167,7 +167,8 @@ impl<'a> Dispatcher<'a> {
     async fn expire(&mut self) -> Result<(), StoreError> {
         let (now, lease) = (self.store.now().await?, self.terms.lease.as_secs_f64());
         // A gap means that this process was frozen, its machine slept, or the clock jumped.
-        let unbroken = self.service.filter(|&(_, last)| (0.0..lease / 2.0).contains(&(now - last)));
+        let usual_gaps = 0.0..(lease / 2.0).max(4.0 * POLL.as_secs_f64());
+        let unbroken = self.service.filter(|&(_, last)| usual_gaps.contains(&(now - last)));
         let since = unbroken.map_or(now, |(since, _)| since);
         self.service = Some((since, now));
         if now - since >= lease {

@@ -1,0 +1,35 @@
+//! `swarmtune token`
+
+use serde_json::json;
+
+use crate::args::{ClusterArgs, IfMissing};
+use crate::output::Output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the token that submits and steers, and not the workers' line
+    #[arg(long)]
+    admin: bool,
+    /// Replace both tokens first. The old ones stop working within seconds
+    #[arg(long)]
+    rotate: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+/// The token goes in the environment, where `ps` does not show it to other users.
+pub(super) fn join_line(address: &str, token: &str) -> String {
+    format!("SWARMTUNE_TOKEN={token} swarmtune worker --coordinator {address}")
+}
+
+pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
+    let tokens = args
+        .cluster
+        .with(IfMissing::Refuse, async |client| Ok(client.tokens(args.rotate).await?))
+        .await?;
+    let token = if args.admin { &tokens.admin } else { &tokens.worker };
+    output.result(&json!({"coordinator": tokens.address, "token": token}), || match args.admin {
+        true => token.clone(),
+        false => join_line(tokens.address.as_deref().unwrap_or("HOST:PORT"), token),
+    })
+}

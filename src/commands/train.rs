@@ -1,0 +1,97 @@
+//! `swarmtune train`
+
+use std::ops::ControlFlow;
+
+use anyhow::{Result, anyhow, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+use swarmtune_data::PartFile;
+use swarmtune_shared::definition::Purpose;
+use swarmtune_shared::task::Outcome;
+use swarmtune_worker::Share;
+use swarmtune_worker::trial::{self, Watcher};
+
+use crate::args::{DeviceArgs, SpecArgs};
+use crate::failure::mistake;
+use crate::output::Output;
+use crate::search_file::SearchFile;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    spec: SpecArgs,
+    /// The candidate, as `trials` prints it: '{"rate": 0.5}'
+    #[arg(long, value_name = "JSON")]
+    params: String,
+    /// The run whose split and weights to use
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    run: usize,
+    /// Do the final training, and test it
+    #[arg(long = "final")]
+    is_final: bool,
+    /// Which repeat of the final training
+    #[arg(long, value_name = "R", default_value_t = 0, requires = "is_final")]
+    repeat: usize,
+    #[command(flatten)]
+    devices: DeviceArgs,
+}
+
+pub async fn run(args: Args, output: &Output) -> Result<()> {
+    let params = serde_json::from_str(&args.params)
+        .map_err(|e| mistake(format_args!("--params is not JSON: {e}")))?;
+    let SearchFile { definition, contents } = args.spec.read().await?;
+    let candidate = definition.spec().candidate("params", &params).map_err(mistake)?;
+    if args.is_final && definition.split_sizes().is_none_or(|sizes| sizes.test == 0) {
+        return Err(mistake("--final needs test images, and this spec has none"));
+    }
+    let purpose =
+        if args.is_final { Purpose::Final { repeat: args.repeat } } else { Purpose::Search };
+    let task = definition.task(args.run, &candidate, purpose).map_err(mistake)?;
+    let mut inputs = Vec::new();
+    for input in task.inputs() {
+        let content = contents
+            .iter()
+            .find(|(blob, _)| *blob == input)
+            .expect("a task reads its search's blobs");
+        inputs.push(PartFile::from_bytes(content.1.to_vec())?);
+    }
+
+    let device = args.devices.device.devices()?[0];
+    let mut opened = Share::new(device, Some(1), args.devices.threads).open()?;
+    opened.warnings.iter().for_each(|warning| tracing::warn!("{device}: {warning}"));
+    let (needed, usable) = (task.memory(), swarmtune_worker::usable_memory(opened.memory));
+    if needed > usable {
+        let [needed, usable] = [needed, usable].map(bytesize::ByteSize);
+        bail!("this candidate needs {needed} of memory, and {device} has {usable}");
+    }
+    let bar = output.bar().with_style(ProgressStyle::with_template(
+        "training {bar:20} {pos}/{len} steps, {eta} left",
+    )?);
+    bar.set_length(task.training().map_or(0, |training| training.plan.steps));
+    let ended = trial::run(&mut opened.slots[0], &task, &inputs, &[], &mut Steps(&bar));
+    bar.finish_and_clear();
+
+    let measured = match ended?.ok_or_else(|| anyhow!("the trial was stopped"))?.outcome {
+        Outcome::Measured(measured) => measured,
+        Outcome::Invalid(cause) => bail!("this candidate has no fitness: {cause}"),
+    };
+    let mut result = json!({
+        "fitness": measured.fitness,
+        "steps": measured.steps,
+        "train_seconds": measured.train_seconds,
+        "seconds": measured.seconds,
+    });
+    if args.is_final {
+        result["test"] = json!({"accuracy": measured.accuracy});
+    }
+    output.result(&result, || &result)
+}
+
+struct Steps<'a>(&'a ProgressBar);
+
+impl Watcher for Steps<'_> {
+    fn progress(&mut self, steps: u64) -> ControlFlow<()> {
+        self.0.set_position(steps);
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,116 @@
+//! Results as people read them.
+
+use comfy_table::{Table, presets};
+use swarmtune_shared::status::{Counts, SearchStatus, TestResult, WorkerStatus};
+
+pub fn table(header: &[&str]) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::UTF8_FULL_CONDENSED).set_header(header);
+    table
+}
+
+/// A fitness, to four significant digits.
+pub fn fitness(value: f64) -> String {
+    match value.abs().log10().floor() {
+        _ if value == 0.0 => "0".into(),
+        exponent @ -3.0..6.0 => format!("{value:.*}", (3.0 - exponent).max(0.0) as usize),
+        _ => format!("{value:.3e}"),
+    }
+}
+
+/// The lowest fitness of any run.
+pub fn best_fitness(search: &SearchStatus) -> Option<f64> {
+    search.runs.iter().filter_map(|run| Some(run.best.as_ref()?.fitness)).min_by(f64::total_cmp)
+}
+
+fn accuracy(test: Option<&TestResult>) -> String {
+    match test {
+        None => String::new(),
+        Some(TestResult { accuracy: Some(mean), std: Some(std), repeats, .. })
+            if repeats.len() > 1 =>
+        {
+            format!("{:.2}% ± {:.2}", 100.0 * mean, 100.0 * std)
+        }
+        Some(TestResult { accuracy: Some(mean), .. }) => format!("{:.2}%", 100.0 * mean),
+        Some(TestResult { error, .. }) => {
+            format!("failed: {}", error.as_deref().unwrap_or_default())
+        }
+    }
+}
+
+/// One search, with each run's best and its baselines.
+pub fn search(search: &SearchStatus) -> String {
+    let Counts { total, done, trained, reused, failed } = search.evaluations;
+    let mut lines = vec![format!(
+        "{}: {}, {done} of {total} evaluations ({trained} trained, {reused} reused, {failed} failed)",
+        search.name, search.state
+    )];
+    lines.extend(search.error.iter().map(|error| format!("Stopped: {error}")));
+    lines.extend(search.waiting.iter().map(|waiting| format!("Waiting: {waiting}")));
+
+    let columns = if search.final_trainings.total > 0 { 4 } else { 3 };
+    let mut runs = table(&["run", "best", "fitness", "test accuracy"][..columns]);
+    for run in &search.runs {
+        let Some(best) = &run.best else { continue };
+        let row = [
+            run.run.to_string(),
+            best.params.to_string(),
+            fitness(best.fitness),
+            accuracy(run.test.as_ref()),
+        ];
+        runs.add_row(&row[..columns]);
+        for baseline in run.baselines.iter().filter(|baseline| baseline.test.is_some()) {
+            runs.add_row([
+                "",
+                &format!("baseline: {}", baseline.params),
+                "",
+                &accuracy(baseline.test.as_ref()),
+            ]);
+        }
+    }
+    lines.extend((!runs.is_empty()).then(|| runs.to_string()));
+    lines.join("\n")
+}
+
+/// Many searches, a line each.
+pub fn searches(searches: &[SearchStatus]) -> String {
+    let mut rows = table(&["search", "state", "evaluations", "best fitness"]);
+    for search in searches {
+        let state =
+            if search.waiting.is_some() { "waiting".into() } else { search.state.to_string() };
+        let done = format!("{} of {}", search.evaluations.done, search.evaluations.total);
+        rows.add_row([
+            search.name.clone(),
+            state,
+            done,
+            best_fitness(search).map(fitness).unwrap_or_default(),
+        ]);
+    }
+    if rows.is_empty() { "There are no searches.".into() } else { rows.to_string() }
+}
+
+/// The connected devices, a line each.
+pub fn workers(workers: &[WorkerStatus]) -> String {
+    let mut rows = table(&["worker", "device", "model", "memory", "slots", "trials", "state"]);
+    for WorkerStatus { worker, device, trials } in workers {
+        rows.add_row([
+            worker.clone(),
+            device.name.clone(),
+            device.model.clone(),
+            bytesize::ByteSize(device.memory).to_string(),
+            device.slots.to_string(),
+            trials.to_string(),
+            device.fault.as_ref().map_or("ready".into(), |fault| format!("set aside: {fault}")),
+        ]);
+    }
+    if rows.is_empty() { "No worker is connected.".into() } else { rows.to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_fitness_has_four_significant_digits_at_any_size() {
+        let shown = [0.088_123, -12.345_6, 54_321.9, 0.000_012_34, 0.0].map(super::fitness);
+        assert_eq!(shown, ["0.08812", "-12.35", "54322", "1.234e-5", "0"]);
+    }
+}
