@@ -42,7 +42,8 @@ fn read_array<'a, const RANK: usize>(
     if found != promised {
         let state = if found < promised { "cut off" } else { "too long" };
         return Err(Flaw(format!(
-            "the file is {state}: its header promises {promised} bytes of {what}, and {found} follow"
+            "the file is {state}: its header promises {promised} bytes of {what}, and {found} \
+             follow"
         )));
     }
     Ok((extents, values))

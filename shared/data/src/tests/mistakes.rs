@@ -137,7 +137,7 @@ proptest! {
             let mut content = set.content.clone();
             *at.get_mut(&mut content[..40]) = byte;
             match set.load(&content) {
-                Ok(loaded) => prop_assert_eq!(part(&loaded, 0).pixels.len(), set.images.pixels.len()),
+                Ok(loaded) => prop_assert_eq!(part(&loaded, 0).labels.len(), COUNT),
                 Err(error) => assert_says(&error.to_string(), set.file),
             }
         }

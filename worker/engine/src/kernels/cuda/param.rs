@@ -50,7 +50,7 @@ impl Param {
         self.real().download(machine, buffer)
     }
 
-    /// Takes one step. `gradient` is one or more arrays like this one, which add up to the gradient.
+    /// Takes one step. `gradient` is one or more arrays like this one, to be added up.
     pub fn learn(&mut self, machine: &mut impl Machine, gradient: In, step: Step) -> Result<()> {
         let (items, value, [first, second]) =
             (self.extent.quads(), self.value.write(), self.moments.each_mut().map(Buffer::write));

@@ -97,7 +97,8 @@ struct PoolBackward {
         sweep(pixel, rows, columns, [&](Place place) {
             const Quad gradient = dy[place];
             const Winners won = winners[dy.extent.index(place)];
-            FOR_LANES(k) if (won.tap[k] == window.tap(place, pixel)) sum.lane[k] += gradient.lane[k];
+            const u8 tap = window.tap(place, pixel);
+            FOR_LANES(k) if (won.tap[k] == tap) sum.lane[k] += gradient.lane[k];
         });
         put(x[item], sum, store);
     }

@@ -1,8 +1,8 @@
 //! Every call to cuDNN.
 //!
 //! Invariant: the algorithms and their workspaces follow from a convolution's shape alone, never
-//! from timing or free memory. The three algorithms are cuDNN's deterministic matrix products, which
-//! PyTorch's `Conv_v7.cpp` also picks for every shape when it is asked to be deterministic.
+//! from timing or free memory. The three algorithms are cuDNN's deterministic matrix products,
+//! which PyTorch's `Conv_v7.cpp` also picks for every shape when it is asked to be deterministic.
 
 use std::ffi::{c_int, c_void};
 
