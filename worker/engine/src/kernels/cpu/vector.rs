@@ -54,7 +54,6 @@ pub fn put<S: Simd>(store: Store, slot: &mut Vector<S>, result: Vector<S>) {
 
 /// Turns `from`, which is `[map][width]` with images in the lanes, into `to`, which is
 /// `[image][stride]` with maps in the lanes. Lanes beyond the last map become zero.
-#[inline(always)]
 pub fn transpose<S: Simd>(
     simd: S,
     from: &[Vector<S>],
@@ -62,26 +61,45 @@ pub fn transpose<S: Simd>(
     to: &mut [Vector<S>],
     stride: usize,
 ) {
-    let (lanes, zero) = (lanes::<S>(), splat(simd, 0.0));
-    for (column, maps) in from.chunks(lanes * width).enumerate() {
-        for (vector, images) in to.chunks_exact_mut(lanes * stride).take(width).enumerate() {
-            let mut square = [zero; MAX_LANES];
-            for (map, row) in square.iter_mut().enumerate().take(lanes) {
-                *row = maps.get(map * width + vector).copied().unwrap_or(zero);
-            }
-            // Each perfect shuffle moves one bit of the row's number into the lane's.
-            for _ in 0..lanes.ilog2() {
-                let old = square;
-                for row in 0..lanes / 2 {
-                    (square[2 * row], square[2 * row + 1]) =
-                        old[row].interleave(old[row + lanes / 2]);
+    let (lanes, maps) = (lanes::<S>(), from.len() / width);
+    assert!(maps.div_ceil(lanes) <= stride && width * lanes * stride <= to.len());
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            let zero = splat(simd, 0.0);
+            for (column, first) in (0..maps).step_by(lanes).enumerate() {
+                for vector in 0..width {
+                    let mut square = [zero; MAX_LANES];
+                    for (map, row) in square[..lanes].iter_mut().enumerate() {
+                        *row = *from.get((first + map) * width + vector).unwrap_or(&zero);
+                    }
+                    // Each shuffle moves one bit of the row's number into the lane's.
+                    square = shuffle::<S>(shuffle::<S>(square));
+                    if lanes >= 8 {
+                        square = shuffle::<S>(square);
+                    }
+                    if lanes >= 16 {
+                        square = shuffle::<S>(square);
+                    }
+                    for (image, &row) in square[..lanes].iter().enumerate() {
+                        let at = (vector * lanes + image) * stride + column;
+                        // SAFETY: the row is below `width · lanes` and the column below `stride`.
+                        *unsafe { to.get_unchecked_mut(at) } = row;
+                    }
                 }
             }
-            for (image, row) in square.into_iter().enumerate().take(lanes) {
-                images[image * stride + column] = row;
-            }
-        }
+        },
+    );
+}
+
+/// Interleaves the upper rows of a square with its lower rows.
+#[inline(always)]
+fn shuffle<S: Simd>(old: [Vector<S>; MAX_LANES]) -> [Vector<S>; MAX_LANES] {
+    let (mut new, half) = (old, lanes::<S>() / 2);
+    for row in 0..half {
+        (new[2 * row], new[2 * row + 1]) = old[row].interleave(old[row + half]);
     }
+    new
 }
 
 /// Memory that kernels may use as they like. It grows during the first step, and is then reused.
