@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use serde::{Deserialize, Serialize};
 
 use crate::images::Shape;
-use crate::network::Network;
+use crate::network::{Layer, Network, Stage};
 use crate::random::Seed;
 
 /// How the learning rate changes over a training.
@@ -74,13 +74,14 @@ pub struct Plan {
 impl Plan {
     /// An upper estimate of the bytes that this training takes on a device, apart from its images.
     pub fn memory(&self) -> u64 {
-        /// Kernels' workspaces, and a GPU's rounding of allocations.
+        /// A GPU's workspaces, and its rounding of allocations.
         const FIXED: f64 = (32 << 20) as f64;
         /// The value, its gradient and two moments; then a checkpoint's three, twice over.
         const COPIES_OF_A_WEIGHT: f64 = 10.0;
 
-        // The CPU rounds a batch up to whole vectors, and a GPU rounds maps up to eights.
-        let images = self.batch.div_ceil(16) as f64 * 16.0;
+        // The CPU rounds a batch up to whole vectors or groups, and a GPU rounds maps up to eights.
+        let unit = if self.batch > 64 { 64 } else { 16 };
+        let images = self.batch.div_ceil(unit) as f64 * unit as f64;
         let values = |shape: Shape| {
             (shape.channels.next_multiple_of(8) * shape.height * shape.width) as f64 * images
         };
@@ -89,9 +90,18 @@ impl Plan {
         // Each output is kept for the backward pass. Gradients and scratch copies are short-lived.
         let maps = input + outputs().sum::<f64>() + 4.0 * outputs().fold(input, f64::max);
         let weights = COPIES_OF_A_WEIGHT * self.network.weights() as f64;
+        let tiles = self.network.stages().map(|stage| tiles(stage, images)).fold(0.0, f64::max);
         // The cast saturates.
-        (FIXED + size_of::<f32>() as f64 * (maps + weights)) as u64
+        (FIXED + size_of::<f32>() as f64 * (maps + weights + tiles)) as u64
     }
+}
+
+/// The values that 16 CPU threads hold while each convolves a tile of 8×8 pixels.
+fn tiles(Stage { layer, input, output }: Stage, images: f64) -> f64 {
+    let (Layer::Conv { .. } | Layer::ConvTranspose { .. }) = layer else { return 0.0 };
+    let [from, to] = [input, output].map(|shape| shape.channels.next_multiple_of(16) as f64);
+    // At each pixel: two sets of maps, and two gradients of the filter.
+    16.0 * 64.0 * 2.0 * (from.max(to) * images.min(64.0) + from * to)
 }
 
 #[cfg(test)]

@@ -12,6 +12,8 @@ mod node;
 mod samples;
 mod snapshot;
 mod solver;
+#[cfg(test)]
+mod tests;
 mod trainer;
 mod training;
 

@@ -42,8 +42,8 @@ impl Job for Check {
     }
 }
 
-pub struct MakeSlot {
-    pub threads: usize,
+struct MakeSlot {
+    threads: usize,
 }
 
 impl Job for MakeSlot {
