@@ -7,6 +7,7 @@
 //! the number of threads changes no bit of any result.
 
 mod batch;
+mod buffer;
 mod conv;
 pub mod isa;
 mod maps;

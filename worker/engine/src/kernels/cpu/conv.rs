@@ -15,11 +15,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use fearless_simd::Simd;
 use swarmtune_shared::network::Window;
 
+use super::buffer::Scratch;
 use super::maps::{Layout, Maps};
 use super::param::{Matrix, Param};
 use super::sums;
 use super::team::Team;
-use super::vector::{Scratch, Vector};
+use super::vector::Vector;
 use crate::kernels::{ConvParams, ConvShape, Store};
 use crate::solver::Cue;
 

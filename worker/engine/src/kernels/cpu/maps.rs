@@ -7,6 +7,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use swarmtune_shared::images::Shape;
 
+use super::buffer::Buffer;
+use super::product::Right;
 use super::team::Team;
 use super::vector::{Vector, lanes, scalars, scalars_mut, splat};
 
@@ -62,6 +64,11 @@ impl Layout {
         (index / self.shape.height, index % self.shape.height)
     }
 
+    /// `values`, which are `[channel][image]`, as the right factor of a product.
+    pub fn as_right<T>(self, values: &[T]) -> Right<'_, T> {
+        Right { values, columns: self.width, stride: self.width }
+    }
+
     /// The images of `group`.
     pub fn images(self, group: usize) -> Range<usize> {
         group * self.span..self.batch.min((group + 1) * self.span)
@@ -77,7 +84,7 @@ impl Layout {
 
 pub struct Maps<S: Simd> {
     pub layout: Layout,
-    pub values: Vec<Vector<S>>,
+    pub values: Buffer<S>,
 }
 
 /// One row of one group, and a task for one thread.
@@ -90,7 +97,7 @@ pub struct Row<'a, S: Simd> {
 impl<S: Simd> Maps<S> {
     pub fn new(simd: S, batch: usize, shape: Shape) -> Maps<S> {
         let layout = Layout::new::<S>(batch, shape);
-        Maps { layout, values: vec![splat(simd, 0.0); layout.len()] }
+        Maps { layout, values: Buffer::new(simd, layout.len()) }
     }
 
     #[inline(always)]

@@ -2,7 +2,9 @@
 
 use fearless_simd::prelude::*;
 
+use super::buffer::Buffer;
 use super::maps::CYCLES_PER_COPY;
+use super::product::Right;
 use super::team::Team;
 use super::vector::{Vector, lanes, scalars, scalars_mut, splat};
 use crate::kernels::Part;
@@ -44,6 +46,11 @@ impl Matrix {
         self.rows() * self.stride
     }
 
+    /// `values`, whose rows are like this matrix's, as the right factor of a product.
+    pub fn as_right<T>(self, values: &[T]) -> Right<'_, T> {
+        Right { values, columns: self.columns, stride: self.stride }
+    }
+
     /// The row and the map of each weight, in PyTorch's order.
     fn places(self) -> impl Iterator<Item = (usize, usize)> {
         let Matrix { taps, channels, maps, .. } = self;
@@ -54,15 +61,15 @@ impl Matrix {
 
 pub struct Param<S: Simd> {
     pub matrix: Matrix,
-    pub values: Vec<Vector<S>>,
+    pub values: Buffer<S>,
     /// `[vector of values][moment]`.
-    moments: Vec<Vector<S>>,
+    moments: Buffer<S>,
     rule: Option<Rule>,
 }
 
 impl<S: Simd> Param<S> {
     pub fn new(simd: S, matrix: Matrix, rule: Option<Rule>) -> Param<S> {
-        let zeros = |copies| vec![splat(simd, 0.0); copies * matrix.len()];
+        let zeros = |copies| Buffer::new(simd, copies * matrix.len());
         Param { matrix, values: zeros(1), moments: zeros(rule.map_or(0, Rule::moments)), rule }
     }
 

@@ -20,8 +20,8 @@ pub struct Left<'a> {
 
 /// The right factor. A step's columns are adjacent. Strides are in vectors.
 #[derive(Clone, Copy)]
-pub struct Right<'a, S: Simd> {
-    pub values: &'a [Vector<S>],
+pub struct Right<'a, V> {
+    pub values: &'a [V],
     pub columns: usize,
     /// From one step to the next, and from one row of the result to the next.
     pub stride: usize,
@@ -64,7 +64,7 @@ impl Finish<'_> {
 pub fn multiply<S: Simd>(
     simd: S,
     a: Left,
-    b: Right<S>,
+    b: Right<Vector<S>>,
     runs: &[Run],
     c: &mut [Vector<S>],
     finish: Finish,
@@ -128,7 +128,7 @@ struct Strip {
 struct Product<'a, S: Simd> {
     simd: S,
     a: Left<'a>,
-    b: Right<'a, S>,
+    b: Right<'a, Vector<S>>,
     runs: &'a [Run],
     c: &'a mut [Vector<S>],
     finish: Finish<'a>,
@@ -189,7 +189,7 @@ impl<S: Simd> Product<'_, S> {
 unsafe fn sum<S: Simd, const ROWS: usize, const COLUMNS: usize>(
     simd: S,
     a: Left,
-    b: Right<S>,
+    b: Right<Vector<S>>,
     runs: &[Run],
     row: usize,
     column: usize,

@@ -13,7 +13,7 @@ pub fn per_map<S: Simd, const N: usize>(
     layout: Layout,
     terms: impl Fn(usize, usize) -> [Vector<S>; N] + Sync,
 ) -> Vec<[f64; N]> {
-    let (simd, maps, pixel) = (team.simd, layout.shape.channels, layout.pixel());
+    let (simd, maps, width) = (team.simd, layout.shape.channels, layout.width);
     let mut rows = vec![[0.0_f32; N]; layout.groups * layout.shape.height * maps];
     team.each(
         CYCLES_PER_COPY * N * layout.len(),
@@ -21,26 +21,28 @@ pub fn per_map<S: Simd, const N: usize>(
         #[inline(always)]
         |(row, totals)| {
             let zero = splat(simd, 0.0);
-            let images = layout.images(layout.locate(row).0).len() as f32;
-            let lane_numbers = Vector::<S>::from_fn(simd, |lane| lane as f32);
-            for (map, totals) in totals.iter_mut().enumerate() {
-                let mut kept = [zero; N];
-                for vector in 0..layout.width {
-                    let first = row * layout.row() + map * layout.width + vector;
-                    let mut sums = [zero; N];
-                    for column in 0..layout.shape.width {
-                        let terms = terms(map, first + column * pixel);
+            let mut pixel = vec![[zero; N]; layout.pixel()];
+            for column in 0..layout.shape.width {
+                let first = row * layout.row() + column * layout.pixel();
+                for map in 0..maps {
+                    for at in map * width..(map + 1) * width {
+                        let (terms, sums) = (terms(map, first + at), &mut pixel[at]);
                         for which in 0..N {
                             sums[which] += terms[which];
                         }
                     }
-                    let live = lane_numbers.simd_lt(images - (vector * lanes::<S>()) as f32);
-                    for which in 0..N {
-                        kept[which] += live.select(sums[which], zero);
-                    }
                 }
+            }
+            let images = layout.images(layout.locate(row).0).len() as f32;
+            let lane_numbers = Vector::<S>::from_fn(simd, |lane| lane as f32);
+            for (map, totals) in totals.iter_mut().enumerate() {
                 for which in 0..N {
-                    totals[which] = kept[which].reduce_sum();
+                    let mut sum = zero;
+                    for vector in 0..width {
+                        let live = lane_numbers.simd_lt(images - (vector * lanes::<S>()) as f32);
+                        sum += live.select(pixel[map * width + vector][which], zero);
+                    }
+                    totals[which] = sum.reduce_sum();
                 }
             }
         },

@@ -52,6 +52,19 @@ pub fn put<S: Simd>(store: Store, slot: &mut Vector<S>, result: Vector<S>) {
     };
 }
 
+/// Asks for the cache line at `address`, which need not be valid, to be on its way.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a prefetch reads nothing that the program can see, and never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Turns `from`, which is `[map][width]` with images in the lanes, into `to`, which is
 /// `[image][stride]` with maps in the lanes. Lanes beyond the last map become zero.
 pub fn transpose<S: Simd>(
@@ -61,12 +74,13 @@ pub fn transpose<S: Simd>(
     to: &mut [Vector<S>],
     stride: usize,
 ) {
-    let (lanes, maps) = (lanes::<S>(), from.len() / width);
-    assert!(maps.div_ceil(lanes) <= stride && width * lanes * stride <= to.len());
+    let maps = from.len() / width;
+    assert!(maps.div_ceil(lanes::<S>()) <= stride && width * lanes::<S>() * stride <= to.len());
     simd.vectorize(
         #[inline(always)]
         move || {
-            let zero = splat(simd, 0.0);
+            // A captured count of lanes would not be a constant.
+            let (lanes, zero) = (lanes::<S>(), splat(simd, 0.0));
             for (column, first) in (0..maps).step_by(lanes).enumerate() {
                 for vector in 0..width {
                     let mut square = [zero; MAX_LANES];
@@ -100,26 +114,4 @@ fn shuffle<S: Simd>(old: [Vector<S>; MAX_LANES]) -> [Vector<S>; MAX_LANES] {
         (new[2 * row], new[2 * row + 1]) = old[row].interleave(old[row + half]);
     }
     new
-}
-
-/// Memory that kernels may use as they like. It grows during the first step, and is then reused.
-pub struct Scratch<S: Simd> {
-    simd: S,
-    vectors: Vec<Vector<S>>,
-}
-
-impl<S: Simd> Scratch<S> {
-    pub fn new(simd: S) -> Scratch<S> {
-        Scratch { simd, vectors: Vec::new() }
-    }
-
-    /// Separate buffers of these lengths, holding whatever was left there.
-    pub fn buffers<const N: usize>(&mut self, lengths: [usize; N]) -> [&mut [Vector<S>]; N] {
-        let total = lengths.iter().sum();
-        if self.vectors.len() < total {
-            self.vectors = vec![splat(self.simd, 0.0); total];
-        }
-        let mut rest = &mut self.vectors[..];
-        lengths.map(|length| rest.split_off_mut(..length).expect("the lengths add up to the total"))
-    }
 }

@@ -9,7 +9,7 @@ use super::{Direction, Job, MAX_PARTS, Output, Pass};
 use crate::kernels::Store;
 use crate::kernels::cpu::maps::{Maps, Row};
 use crate::kernels::cpu::param::Param;
-use crate::kernels::cpu::product::{Finish, Left, Right, Run, multiply};
+use crate::kernels::cpu::product::{Finish, Left, Run, multiply};
 use crate::kernels::cpu::slide;
 use crate::kernels::cpu::vector::{Vector, put, scalars, splat, transpose};
 use crate::solver::Cue;
@@ -74,7 +74,7 @@ fn gather<S: Simd>(
 ) {
     let Pass { window, filter, covered: layout, .. } = pass;
     let a = Left { values: weights, rows: filter.maps, row_stride: 1, step_stride: filter.pitch };
-    let b = Right::<S> { values: &covered.values, columns: layout.width, stride: layout.width };
+    let b = layout.as_right(&covered.values);
     team.each(pass.cycles(), places.rows_mut(), |Row { group, row, values }| {
         let (down, top) = slide::taps(window.rows, row, layout.shape.height);
         let mut runs = Vec::with_capacity(down.len());
@@ -125,8 +125,7 @@ fn scatter<S: Simd>(
                 let (values, rows) =
                     (&weights[across.start * tap..], across.len() * filter.channels);
                 let a = Left { values, rows, row_stride: filter.pitch, step_stride: 1 };
-                let values = &places.values[column * pass.places.pixel()..];
-                let b = Right::<S> { values, columns: width, stride: width };
+                let b = layout.as_right(&places.values[column * pass.places.pixel()..]);
                 multiply(simd, a, b, &runs, &mut sums[left * layout.pixel()..], Finish::Add);
             }
             for (slot, &sum) in values.iter_mut().zip(&*sums) {
@@ -153,7 +152,7 @@ fn correlate<S: Simd>(
     let (down, top) = slide::taps(window.rows, row, layout.shape.height);
     for column in 0..places.layout.shape.width {
         transpose(simd, places.pixel(group, row, column), layout.width, turned, filter.stride);
-        let b = Right::<S> { values: turned, columns: filter.columns, stride: filter.stride };
+        let b = filter.as_right(turned);
         let (across, left) = slide::taps(window.columns, column, layout.shape.width);
         for (tap, row) in down.clone().zip(top..) {
             let values = scalars::<S>(&covered.values[layout.at(group, row, left)..]);

@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 
 use fearless_simd::Simd;
 
-use super::transform::{self, POINTS, Transform};
-use crate::kernels::cpu::vector::{Vector, splat};
+use super::transform::{self, CHUNK, POINTS, Transform};
+use crate::kernels::cpu::vector::{Vector, prefetch, splat};
 
 /// The strips of a square.
 pub const SQUARE: usize = POINTS * POINTS;
@@ -123,21 +123,27 @@ pub fn convert_with<S: Simd, T: Transform>(
     simd.vectorize(
         #[inline(always)]
         move || {
-            let mut between = [[splat(simd, 0.0); POINTS]; POINTS];
-            for at in 0..length {
-                transform::square::<S, T>(
+            let mut between = [[[splat(simd, 0.0); CHUNK]; POINTS]; POINTS];
+            for first in (0..length).step_by(CHUNK) {
+                transform::squares::<S, T>(
                     simd,
                     sizes,
+                    CHUNK.min(length - first),
                     &mut between,
                     #[inline(always)]
-                    |strip| {
+                    |strip, square| {
+                        let at = from[strip].wrapping_add(first + square);
+                        // The processor cannot follow 64 streams by itself.
+                        prefetch(at.wrapping_add(CHUNK));
                         // SAFETY: every strip was checked to be `length` long, and is borrowed.
-                        unsafe { from[strip].add(at).read() }
+                        unsafe { at.read() }
                     },
                     #[inline(always)]
-                    |strip, result| {
+                    |strip, square, result| {
+                        let at = to[strip].wrapping_add(first + square);
+                        prefetch(at.wrapping_add(CHUNK));
                         // SAFETY: likewise, and this is the only reference into the target.
-                        write(unsafe { &mut *to[strip].add(at) }, result);
+                        write(unsafe { &mut *at }, result);
                     },
                 );
             }

@@ -197,56 +197,65 @@ fn scaled<S: Simd>(mut x: [Vector<S>; POINTS]) -> [Vector<S>; POINTS] {
     x
 }
 
-/// Applies `T` along both axes of a square, with `N` from `sizes` for rows and for columns.
-/// `load` and `store` take a place as `row · POINTS + column`.
+/// How many squares are transformed together.
+pub const CHUNK: usize = 4;
+
+/// `[column][row][square]`, between the two axes' transforms.
+pub type Between<S> = [[[Vector<S>; CHUNK]; POINTS]; POINTS];
+
+/// Applies `T` along both axes of up to [`CHUNK`] squares, with `N` from `sizes` for rows and for
+/// columns. `load` and `store` take a place as `row · POINTS + column`, and a square.
 #[inline(always)]
-pub fn square<S: Simd, T: Transform>(
+pub fn squares<S: Simd, T: Transform>(
     simd: S,
     [rows, columns]: [usize; 2],
-    between: &mut [[Vector<S>; POINTS]; POINTS],
-    load: impl Fn(usize) -> Vector<S>,
-    store: impl Fn(usize, Vector<S>),
+    count: usize,
+    between: &mut Between<S>,
+    load: impl Fn(usize, usize) -> Vector<S>,
+    store: impl Fn(usize, usize, Vector<S>),
 ) {
     lines::<S, T>(
         simd,
         columns,
-        T::inputs(rows),
+        [T::inputs(rows), count],
         #[inline(always)]
-        |row, column| load(row * POINTS + column),
+        |row, column, square| load(row * POINTS + column, square),
         #[inline(always)]
-        |row, column, value| between[column][row] = value,
+        |row, column, square, value| between[column][row][square] = value,
     );
     lines::<S, T>(
         simd,
         rows,
-        T::outputs(columns),
+        [T::outputs(columns), count],
         #[inline(always)]
-        |column, row| between[column][row],
+        |column, row, square| between[column][row][square],
         #[inline(always)]
-        |column, row, value| store(row * POINTS + column, value),
+        |column, row, square, value| store(row * POINTS + column, square, value),
     );
 }
 
-/// Applies `T` to `count` lines. `load` and `store` take a line and a place in it.
+/// Applies `T` to lines of squares. `load` and `store` take a line, a place in it and a square.
 #[inline(always)]
 fn lines<S: Simd, T: Transform>(
     simd: S,
     n: usize,
-    count: usize,
-    load: impl Fn(usize, usize) -> Vector<S>,
-    mut store: impl FnMut(usize, usize, Vector<S>),
+    [lines, squares]: [usize; 2],
+    load: impl Fn(usize, usize, usize) -> Vector<S>,
+    mut store: impl FnMut(usize, usize, usize, Vector<S>),
 ) {
     macro_rules! for_sizes {
         ($($n:literal)*) => {
             match n {
-                $($n => for line in 0..count.min(POINTS) {
-                    let mut x = [splat(simd, 0.0); POINTS];
-                    for (place, x) in x.iter_mut().enumerate().take(T::inputs($n)) {
-                        *x = load(line, place);
-                    }
-                    let y = T::apply::<S, $n>(x);
-                    for (place, &y) in y.iter().enumerate().take(T::outputs($n)) {
-                        store(line, place, y);
+                $($n => for line in 0..lines.min(POINTS) {
+                    for square in 0..squares.min(CHUNK) {
+                        let mut x = [splat(simd, 0.0); POINTS];
+                        for (place, x) in x.iter_mut().enumerate().take(T::inputs($n)) {
+                            *x = load(line, place, square);
+                        }
+                        let y = T::apply::<S, $n>(x);
+                        for (place, &y) in y.iter().enumerate().take(T::outputs($n)) {
+                            store(line, place, square, y);
+                        }
                     }
                 })*
                 _ => unreachable!("filters and tiles have 2 to 7 taps"),

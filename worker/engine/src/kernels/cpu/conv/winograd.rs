@@ -15,7 +15,7 @@ use super::{Job, MAX_PARTS, Output, Pass};
 use crate::kernels::Store;
 use crate::kernels::cpu::maps::{Layout, Maps};
 use crate::kernels::cpu::param::Param;
-use crate::kernels::cpu::product::{Finish, Left, Right, Run, multiply};
+use crate::kernels::cpu::product::{Finish, Left, Run, multiply};
 use crate::kernels::cpu::team::Team;
 use crate::kernels::cpu::vector::{Vector, put, scalars, splat, transpose};
 use crate::solver::Cue;
@@ -149,7 +149,7 @@ impl Tiling {
         let (row_stride, step_stride) = self.pass.orient(1, self.pass.filter.pitch);
         let values = scalars::<S>(&filter[point * self.layer..]);
         let a = Left { values, rows: self.to.shape.channels, row_stride, step_stride };
-        let b = Right::<S> { values: input, columns: self.to.width, stride: self.to.width };
+        let b = self.to.as_right(input);
         // What is added at this point is added to every pixel of the tile.
         let bias = bias.filter(|_| point == UNIT_POINT * POINTS + UNIT_POINT);
         let runs = Run::whole(self.from.shape.channels);
@@ -273,11 +273,7 @@ pub fn backward<S: Simd>(
                     );
                     let (values, rows) = (scalars::<S>(covered), matrix.channels);
                     let a = Left { values, rows, row_stride: to.span, step_stride: 1 };
-                    let b = Right::<S> {
-                        values: turned,
-                        columns: matrix.columns,
-                        stride: matrix.stride,
-                    };
+                    let b = matrix.as_right(turned);
                     let finish = Finish::accumulate(tile == part * share);
                     multiply(simd, a, b, &images, &mut sums[point * layer..], finish);
                     if store.is_some() {
