@@ -57,6 +57,11 @@ impl Window {
         }
     }
 
+    /// The window that covers all of `input` at once, as a dense layer's does.
+    pub fn whole(input: Shape) -> Window {
+        Window { rows: Axis::unpadded(input.height, 1), columns: Axis::unpadded(input.width, 1) }
+    }
+
     /// The shape of `channels` maps with one value for each place that it takes over `input`.
     pub fn output(self, input: Shape, channels: usize) -> Shape {
         let (height, width) = (self.rows.output(input.height), self.columns.output(input.width));

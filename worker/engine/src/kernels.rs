@@ -15,7 +15,7 @@ mod feed;
 pub mod portable;
 
 use swarmtune_shared::images::Shape;
-use swarmtune_shared::network::Window;
+use swarmtune_shared::network::{Layer, Stage, Window};
 
 pub use self::dropout::Dropout;
 use crate::Samples;
@@ -62,6 +62,17 @@ pub struct ConvShape {
 }
 
 impl ConvShape {
+    /// The convolution that a layer is, if it has a filter.
+    pub fn of(Stage { layer, input, output }: Stage) -> Option<ConvShape> {
+        let (window, transposed) = match *layer {
+            Layer::Conv { window, .. } => (window, false),
+            Layer::ConvTranspose { window, .. } => (window, true),
+            Layer::Dense { .. } => (Window::whole(input), false),
+            _ => return None,
+        };
+        Some(ConvShape { input, output, window, transposed })
+    }
+
     /// The maps that the window slides over, and those with a pixel for each of its places.
     /// The filter is `[second.channels][first.channels][row][column]`, as in PyTorch.
     pub fn sides(self) -> (Shape, Shape) {

@@ -1,6 +1,6 @@
 //! One layer on a device: its weights, and the kernels of its two passes.
 
-use swarmtune_shared::network::{Axis, Init, Layer, Stage, Weights, Window};
+use swarmtune_shared::network::{Init, Layer, Stage};
 use swarmtune_shared::plan::Solver;
 use swarmtune_shared::random::Seed;
 
@@ -68,22 +68,20 @@ impl<K: Kernels> Node<K> {
         let Setting { batch, solver, seed } = setting;
         let Stage { layer, input, output } = stage;
         let (maps, bias_rule) = (output.channels, Rule::for_biases(solver));
-        let mut dimensions = stage.filter().map_or(Vec::new(), Vec::from);
-
-        let mut conv = |window, transposed, weights: Weights| -> Result<Op<K>> {
-            let conv = kernels.conv(batch, ConvShape { input, output, window, transposed })?;
-            let mut filter = kernels.filter(&conv, Rule::for_weights(solver, weights.l2))?;
-            let first = draw(stage, weights.init, seed.derive("weights", index as u64));
-            kernels.write(&mut filter, Part::Value, &first)?;
-            Ok(Op::Conv(conv, ConvParams { filter, bias: kernels.vector(maps, Some(bias_rule))? }))
+        let dimensions = match layer {
+            Layer::Dense { .. } => vec![maps, input.values()],
+            _ => stage.filter().map_or(Vec::new(), Vec::from),
         };
         let op = match *layer {
-            Layer::Conv { window, weights, .. } => conv(window, false, weights)?,
-            Layer::ConvTranspose { window, weights, .. } => conv(window, true, weights)?,
-            Layer::Dense { weights, .. } => {
-                dimensions = vec![maps, input.values()];
-                let [rows, columns] = [input.height, input.width].map(|s| Axis::unpadded(s, 1));
-                conv(Window { rows, columns }, false, weights)?
+            Layer::Conv { weights, .. }
+            | Layer::ConvTranspose { weights, .. }
+            | Layer::Dense { weights, .. } => {
+                let shape = ConvShape::of(stage).expect("these layers have filters");
+                let conv = kernels.conv(batch, shape)?;
+                let mut filter = kernels.filter(&conv, Rule::for_weights(solver, weights.l2))?;
+                let first = draw(stage, weights.init, seed.derive("weights", index as u64));
+                kernels.write(&mut filter, Part::Value, &first)?;
+                Op::Conv(conv, ConvParams { filter, bias: kernels.vector(maps, Some(bias_rule))? })
             }
             Layer::MaxPool { window } => Op::Pool(kernels.pool(batch, input, window)?),
             Layer::Upsample { rows, columns, .. } => Op::Upsample([rows, columns]),

@@ -77,9 +77,13 @@ impl fmt::Display for Case {
 pub enum Kind {
     /// A searched layer with the most maps and pixels allowed, which takes a device's fastest path.
     LargeConv,
+    /// A convolution of grey images, in a batch that fills its vectors.
+    FirstConv,
     Conv,
     ConvTranspose,
     Dense,
+    /// A dense layer on one or two images.
+    ScantDense,
     Pool,
     Upsample,
     Norm,
@@ -89,13 +93,15 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 10] = {
+    pub const ALL: [Kind; 12] = {
         use Kind::*;
         [
             LargeConv,
+            FirstConv,
             Conv,
             ConvTranspose,
             Dense,
+            ScantDense,
             Pool,
             Upsample,
             Norm,
@@ -150,9 +156,14 @@ fn trainings(depth: Depth) -> Vec<Plan> {
 pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
     let seed = seed.derive("case", kind as u64);
     let mut draw = Draw(seed.stream());
-    let batch = draw.up_to(limits.batch);
+    let batch = match kind {
+        Kind::FirstConv => draw.up_to(limits.batch).next_multiple_of(16),
+        Kind::ScantDense => draw.up_to(2),
+        _ => draw.up_to(limits.batch),
+    };
     let [channels, maps, height, width] = [limits.maps, limits.maps, limits.side, limits.side]
         .map(|most| if kind == Kind::LargeConv { most } else { draw.up_to(most) });
+    let channels = if kind == Kind::FirstConv { 1 } else { channels };
     let image = Shape { channels, height, width };
     let flat = Shape { channels: maps, height: 1, width: 1 };
     let store = draw.either(Store::Plain, Store::Gated);
@@ -167,13 +178,15 @@ pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
         Kind::CrossEntropy => return loss(Loss::CrossEntropy, flat),
         Kind::Reconstruction => return loss(Loss::Reconstruction, image),
         Kind::LargeConv => conv(same_window),
-        Kind::Conv => conv(draw.either(same_window, any_window)),
+        Kind::FirstConv | Kind::Conv => conv(draw.either(same_window, any_window)),
         Kind::ConvTranspose => {
             let window = draw.either(same_window, any_window);
             let layer = Layer::ConvTranspose { window, output: image, weights: WEIGHTS };
             (layer, window.output(image, maps), image)
         }
-        Kind::Dense => (Layer::Dense { units: maps, weights: WEIGHTS }, image, flat),
+        Kind::Dense | Kind::ScantDense => {
+            (Layer::Dense { units: maps, weights: WEIGHTS }, image, flat)
+        }
         Kind::Pool => {
             let window = draw.either(Window::same(image, 2, 2), any_window);
             (Layer::MaxPool { window }, image, window.output(image, image.channels))

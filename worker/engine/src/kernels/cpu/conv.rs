@@ -7,6 +7,7 @@
 mod dense;
 mod direct;
 mod square;
+mod thin;
 mod transform;
 mod winograd;
 
@@ -90,6 +91,24 @@ struct Output<'a> {
     store: Store,
 }
 
+/// The forward and the backward pass of a layer, each with the algorithm that should be fastest.
+fn passes<S: Simd>(batch: usize, shape: ConvShape) -> [(Pass, Algorithm); 2] {
+    let ((covered, places), window) = (shape.sides(), shape.window);
+    let taps = window.rows.size * window.columns.size;
+    let filter = Matrix::new::<S>(taps, covered.channels, places.channels);
+    let dense = !shape.transposed && window == Window::whole(covered);
+    let [covered, places] = [covered, places].map(|shape| Layout::new::<S>(batch, shape));
+    let [gather, scatter] = [Direction::Gather, Direction::Scatter].map(|direction| {
+        let pass = Pass { direction, window, filter, covered, places };
+        match winograd::cycles(pass) {
+            _ if dense => (pass, Algorithm::Dense),
+            Some(cycles) if cycles < pass.cycles() => (pass, Algorithm::Winograd),
+            _ => (pass, Algorithm::Direct),
+        }
+    });
+    if shape.transposed { [scatter, gather] } else { [gather, scatter] }
+}
+
 pub struct Conv<S: Simd> {
     forward: (Pass, Algorithm),
     backward: (Pass, Algorithm),
@@ -98,24 +117,7 @@ pub struct Conv<S: Simd> {
 
 impl<S: Simd> Conv<S> {
     pub fn new(batch: usize, shape: ConvShape, workspace: Arc<Mutex<Workspace<S>>>) -> Conv<S> {
-        let ((covered, places), window) = (shape.sides(), shape.window);
-        let taps = window.rows.size * window.columns.size;
-        let filter = Matrix::new::<S>(taps, covered.channels, places.channels);
-        let dense = !shape.transposed
-            && places.height * places.width == 1
-            && (window.rows.size, window.columns.size) == (covered.height, covered.width)
-            && (window.rows.before, window.columns.before) == (0, 0);
-        let [covered, places] = [covered, places].map(|shape| Layout::new::<S>(batch, shape));
-        let [gather, scatter] = [Direction::Gather, Direction::Scatter].map(|direction| {
-            let pass = Pass { direction, window, filter, covered, places };
-            match winograd::cycles(pass) {
-                _ if dense => (pass, Algorithm::Dense),
-                Some(cycles) if cycles < pass.cycles() => (pass, Algorithm::Winograd),
-                _ => (pass, Algorithm::Direct),
-            }
-        });
-        let (forward, backward) =
-            if shape.transposed { (scatter, gather) } else { (gather, scatter) };
+        let [forward, backward] = passes::<S>(batch, shape);
         Conv { forward, backward, workspace }
     }
 
@@ -176,4 +178,45 @@ struct Job<'a, S: Simd> {
     team: &'a Team<S>,
     workspace: &'a mut Workspace<S>,
     pass: Pass,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::check::Depth;
+    use crate::check::cases::{self, Case};
+    use crate::kernels::cpu::isa::{self, Isa};
+
+    /// The ways in which the start-up check's layers compute their backward passes.
+    struct Paths;
+
+    impl isa::Job for Paths {
+        type Output = BTreeSet<&'static str>;
+
+        fn run<S: Simd>(self, _: S) -> Self::Output {
+            let path = |case| {
+                let Case::Layer(case) = &case else { return None };
+                let shape = ConvShape::of(case.stage())?;
+                let [_, (pass, algorithm)] = passes::<S>(case.setting.batch, shape);
+                Some(match algorithm {
+                    Algorithm::Dense if dense::is_scant::<S>(pass.places) => "scant dense",
+                    Algorithm::Dense => "dense",
+                    Algorithm::Direct if thin::suits(pass) => "thin",
+                    Algorithm::Direct => "direct",
+                    Algorithm::Winograd => "winograd",
+                })
+            };
+            cases::all(Depth::StartUp).into_iter().filter_map(path).collect()
+        }
+    }
+
+    #[test]
+    fn the_start_up_check_takes_every_path() {
+        for isa in Isa::all() {
+            let paths = Vec::from_iter(isa.run(Paths));
+            assert_eq!(paths, ["dense", "direct", "scant dense", "thin", "winograd"], "{isa:?}");
+        }
+    }
 }

@@ -96,13 +96,17 @@ pub fn multiply<S: Simd>(
 /// Divides `total` into the fewest pieces of at most `most`, as two sizes with their counts.
 #[inline(always)]
 fn evenly(total: usize, most: usize) -> [(usize, usize); 2] {
+    // Small products are frequent, and a division takes as long as several of their steps.
+    if total <= most {
+        return [(total, 1), (total, 0)];
+    }
     let pieces = total.div_ceil(most);
     let (size, larger) = (total / pieces, total % pieces);
     [(size + 1, larger), (size, pieces - larger)]
 }
 
 /// Whether there are 32 vector registers. AVX2 and SSE have 16.
-const fn roomy<S: Simd>() -> bool {
+pub const fn roomy<S: Simd>() -> bool {
     lanes::<S>() == 16 || cfg!(target_arch = "aarch64")
 }
 

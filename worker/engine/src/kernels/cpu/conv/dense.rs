@@ -19,7 +19,7 @@ const ROWS_PER_PART: usize = 4 * FORWARD_BLOCK;
 const BACKWARD_BLOCK: usize = 48;
 
 /// Whether a batch leaves most lanes empty, as 2 images do. The lanes then run over maps instead.
-fn is_scant<S: Simd>(layout: Layout) -> bool {
+pub fn is_scant<S: Simd>(layout: Layout) -> bool {
     4 * layout.batch <= lanes::<S>()
 }
 

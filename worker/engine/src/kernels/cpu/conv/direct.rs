@@ -3,10 +3,13 @@
 //! The pixels under one row of a window are adjacent in memory, and so are their weights. So each
 //! row is one run of a matrix product, with nothing copied.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
-use super::{Direction, Job, MAX_PARTS, Output, Pass};
+use super::{Direction, Job, MAX_PARTS, Output, Pass, thin};
 use crate::kernels::Store;
+use crate::kernels::cpu::buffer::Scratch;
 use crate::kernels::cpu::maps::{Maps, Row};
 use crate::kernels::cpu::param::Param;
 use crate::kernels::cpu::product::{Finish, Left, Run, multiply};
@@ -42,18 +45,15 @@ pub fn backward<S: Simd>(
     let share = rows.div_ceil((pass.cycles() / CYCLES_PER_PART).clamp(1, MAX_PARTS));
     let length = rows.div_ceil(share) * pass.filter.len();
     let [parts] = workspace.shared.buffers([length]);
-    let (covered, places) = pass.orient(dy, &*x);
+    let maps = pass.orient(dy, &*x);
     team.each_with(
         &mut workspace.private,
         pass.cycles(),
         parts.chunks_exact_mut(pass.filter.len()).enumerate(),
-        #[inline(always)]
         |scratch, (part, gradient)| {
-            let [turned] = scratch.buffers([pass.places.span * pass.filter.stride]);
-            gradient.fill(splat(team.simd, 0.0));
-            for row in (part * share..rows).take(share) {
-                correlate(team.simd, pass, covered, places, row, turned, gradient);
-            }
+            let rows = part * share..rows.min((part + 1) * share);
+            let correlate = if thin::suits(pass) { thin::correlate } else { correlate };
+            correlate(team.simd, pass, maps, rows, scratch, gradient);
         },
     );
     if let Some(store) = store {
@@ -135,31 +135,32 @@ fn scatter<S: Simd>(
     );
 }
 
-/// Adds one row of places to the filter's gradient. The sum runs over images, so each place is first
-/// `turned` to have its maps in the lanes, as the filter has.
-#[inline(always)]
+/// Sets `gradient` to the share that comes from these `rows` of places. The sum runs over images, so
+/// each place is first turned to have its maps in the lanes, as the filter has.
 fn correlate<S: Simd>(
     simd: S,
     Pass { window, filter, covered: layout, .. }: Pass,
-    covered: &Maps<S>,
-    places: &Maps<S>,
-    row: usize,
-    turned: &mut [Vector<S>],
+    (covered, places): (&Maps<S>, &Maps<S>),
+    rows: Range<usize>,
+    scratch: &mut Scratch<S>,
     gradient: &mut [Vector<S>],
 ) {
-    let (group, row) = places.layout.locate(row);
-    let images = Run::whole(layout.images(group).len());
-    let (down, top) = slide::taps(window.rows, row, layout.shape.height);
-    for column in 0..places.layout.shape.width {
-        transpose(simd, places.pixel(group, row, column), layout.width, turned, filter.stride);
-        let b = filter.as_right(turned);
-        let (across, left) = slide::taps(window.columns, column, layout.shape.width);
-        for (tap, row) in down.clone().zip(top..) {
-            let values = scalars::<S>(&covered.values[layout.at(group, row, left)..]);
-            let rows = across.len() * filter.channels;
-            let a = Left { values, rows, row_stride: layout.span, step_stride: 1 };
-            let first = (tap * window.columns.size + across.start) * filter.channels;
-            multiply(simd, a, b, &images, &mut gradient[first * filter.stride..], Finish::Add);
+    let [turned] = scratch.buffers([layout.span * filter.stride]);
+    gradient.fill(splat(simd, 0.0));
+    for (group, row) in rows.map(|row| places.layout.locate(row)) {
+        let images = Run::whole(layout.images(group).len());
+        let (down, top) = slide::taps(window.rows, row, layout.shape.height);
+        for column in 0..places.layout.shape.width {
+            transpose(simd, places.pixel(group, row, column), layout.width, turned, filter.stride);
+            let (across, left) = slide::taps(window.columns, column, layout.shape.width);
+            for (tap, row) in down.clone().zip(top..) {
+                let values = scalars::<S>(&covered.values[layout.at(group, row, left)..]);
+                let rows = across.len() * filter.channels;
+                let a = Left { values, rows, row_stride: layout.span, step_stride: 1 };
+                let first = (tap * window.columns.size + across.start) * filter.channels;
+                let gradient = &mut gradient[first * filter.stride..];
+                multiply(simd, a, filter.as_right(turned), &images, gradient, Finish::Add);
+            }
         }
     }
 }
