@@ -123,7 +123,7 @@ pub struct Limits {
 /// The cases of a check. They are the same every time.
 pub fn all(depth: Depth) -> Vec<Case> {
     let (rounds, limits) = match depth {
-        Depth::StartUp => (2, Limits { batch: 19, side: 7, maps: 12 }),
+        Depth::StartUp => (2, Limits { batch: 19, side: 8, maps: 16 }),
         Depth::Thorough => (8, Limits { batch: 35, side: 9, maps: 24 }),
     };
     let mut cases = Vec::new();

@@ -2,6 +2,7 @@
 //! `benches/step/solver_steps.py` writes `pytorch.json`, and has the same formulas for the start.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow::Continue;
 
 use swarmtune_shared::images::Images;
 use swarmtune_shared::network::{Layer, Network};
@@ -64,7 +65,7 @@ impl Body for Matches<'_> {
             trainer.advance().unwrap();
         }
 
-        let loss = trainer.score(samples, &mut || {}).unwrap().loss as f32;
+        let loss = trainer.score(samples, &mut || Continue(())).unwrap().loss as f32;
         let mut found = HashMap::from([("loss".to_owned(), vec![loss])]);
         let after = arrays(&trainer.weights().unwrap()).unwrap();
         for ((name, before), (_, after)) in before.into_iter().zip(after) {

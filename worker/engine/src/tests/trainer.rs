@@ -1,6 +1,7 @@
 //! What callers may rely on, through the public interface.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow::{Break, Continue};
 
 use swarmtune_shared::images::Images;
 use swarmtune_shared::network::Network;
@@ -69,8 +70,10 @@ fn a_training_restored_after_every_step_equals_an_unbroken_one() {
             let mut trainer = slot.trainer(&plan, noise.samples()).unwrap();
             trainer.restore(&checkpoint).unwrap();
             assert_eq!(trainer.step(), step);
-            // Scoring must leave no trace either.
-            trainer.score(noise.samples(), &mut || {}).unwrap();
+            // Scoring must leave no trace either, whether or not it gets to its end.
+            trainer.score(noise.samples(), &mut || Continue(())).unwrap();
+            let stopped = trainer.score(noise.samples(), &mut || Break(()));
+            assert!(matches!(stopped, Err(Error::Stopped)));
             trainer.advance().unwrap();
             checkpoint = trainer.checkpoint().unwrap();
         }
@@ -141,7 +144,11 @@ fn a_score_counts_each_image_once() {
         let twos = (0..count as u32).filter(|&pick| samples.label(pick) == 2).count();
         let share = twos as f64 / count as f64;
         let mut batches = 0;
-        let score = trainer.score(samples, &mut || batches += 1).unwrap();
+        let mut count_batch = || {
+            batches += 1;
+            Continue(())
+        };
+        let score = trainer.score(samples, &mut count_batch).unwrap();
         assert_eq!((score.accuracy, batches), (Some(share), count.div_ceil(3)));
         assert!((score.loss - share * 2.0_f64.ln() - (1.0 - share) * 6.0_f64.ln()).abs() < 1e-6);
     }
@@ -160,7 +167,7 @@ fn an_auto_encoder_learns_without_labels() {
     while !trainer.is_done() {
         trainer.advance().unwrap();
     }
-    let score = trainer.score(samples, &mut || {}).unwrap();
+    let score = trainer.score(samples, &mut || Continue(())).unwrap();
     // Plain greys pass through pooling unharmed. The best constant would miss them by 64/12.
     assert!(score.loss < 0.05 * 64.0 / 12.0 && score.accuracy.is_none(), "{score:?}");
 }
@@ -215,7 +222,10 @@ fn a_nan_weight_is_not_hidden_by_relu_or_pooling() {
         }
     });
     trainer.restore(&poisoned).unwrap();
-    assert!(matches!(trainer.score(noise.samples(), &mut || {}), Err(Error::Diverged { step: 0 })));
+    assert!(matches!(
+        trainer.score(noise.samples(), &mut || Continue(())),
+        Err(Error::Diverged { step: 0 })
+    ));
     assert!(matches!(trainer.advance(), Err(Error::Diverged { step: 0 })));
 }
 
@@ -232,7 +242,7 @@ fn images_that_do_not_fit_the_plan_are_refused() {
     ];
     for (samples, reason) in misfits {
         assert!(slot.trainer(&plan, samples).err().unwrap().to_string().contains(reason));
-        let score = slot.trainer(&plan, good).unwrap().score(samples, &mut || {});
+        let score = slot.trainer(&plan, good).unwrap().score(samples, &mut || Continue(()));
         assert!(score.unwrap_err().to_string().contains(reason));
     }
     assert!(slot.trainer(&Plan { batch: 0, ..plan }, good).is_err());
