@@ -16,6 +16,7 @@ use futures_util::{FutureExt, StreamExt};
 use swarmtune_proto::CallError;
 use swarmtune_shared::ids::AttemptId;
 use swarmtune_shared::lease::{DeviceInfo, Event, Lease, Offer};
+use swarmtune_shared::task::Outcome;
 use tokio::time::{MissedTickBehavior, interval};
 
 use self::job::{Job, Obstacle};
@@ -185,11 +186,8 @@ impl<'a> Station<'a> {
                     && jobs().all(|job| !job.lease.alone)
                     && jobs().map(|job| job.memory).fold(0, u64::saturating_add) <= self.info.memory
         }) {
-            job.log(if job.checkpoint.is_empty() {
-                "training"
-            } else {
-                "training from a checkpoint"
-            });
+            let is_fresh = job.checkpoint.is_empty();
+            job.log(if is_fresh { "training" } else { "training from a checkpoint" }, None);
             let (attempt, task) = (job.lease.attempt, job.task.clone());
             let inputs = job.inputs.iter().map(|input| input.path.clone()).collect();
             executor
@@ -221,11 +219,15 @@ impl<'a> Station<'a> {
                 }
             }
             News::Ended(attempt, outcome) => {
-                match self.running.remove(&attempt).filter(is_sound).zip(outcome) {
-                    Some((running, outcome)) => {
-                        running.job.log("trained");
-                        self.worker.outbox.post_result(attempt, outcome, bytes);
-                    }
+                let Some(running) = self.running.remove(&attempt) else { return Ok(()) };
+                let outcome = outcome.filter(|_| is_sound(&running));
+                match &outcome {
+                    Some(Outcome::Measured(measured)) => running.job.log("trained", Some(measured.steps)),
+                    Some(Outcome::Invalid(cause)) => running.job.log(cause, None),
+                    None => running.job.log("stopped", None),
+                }
+                match outcome {
+                    Some(outcome) => self.worker.outbox.post_result(attempt, outcome, bytes),
                     None => self.give_back(attempt),
                 }
             }

@@ -1,0 +1,11 @@
+//! The real binary, over real sockets, on real databases.
+
+mod chaos;
+mod cluster_faults;
+mod database_faults;
+mod harness;
+mod local;
+mod mistakes;
+mod security;
+mod steering;
+mod worker_faults;
