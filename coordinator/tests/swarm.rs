@@ -18,7 +18,9 @@ fn positions(swarm: &mut Swarm, spec: &Spec) -> Vec<Position> {
 
 /// The median over 51 seeds of the best that 20 particles find in 50 generations.
 fn median_best(function: &str, algorithm: &str) -> f64 {
-    let spec = spec(&format!("function.name = '{function}'\nsearch = {{ algorithm = '{algorithm}', population = 20 }}"));
+    let spec = spec(&format!(
+        "function.name = '{function}'\nsearch = {{ algorithm = '{algorithm}', population = 20 }}"
+    ));
     let Objective::Function(objective) = spec.objective() else { unreachable!() };
     let best = |seed| {
         let mut swarm = Swarm::new(Seed(seed));
@@ -45,7 +47,10 @@ fn the_algorithms_reach_what_an_independent_implementation_does() {
         ("rastrigin", "random", 26.0, 1.2),
     ] {
         let median = median_best(function, algorithm);
-        assert!((expected / factor..expected * factor).contains(&median), "{algorithm} on {function}: {median}");
+        assert!(
+            (expected / factor..expected * factor).contains(&median),
+            "{algorithm} on {function}: {median}"
+        );
     }
 }
 

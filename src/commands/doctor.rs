@@ -97,7 +97,10 @@ async fn check_database(cluster: &ClusterArgs) -> Result<String> {
     let load = store.load().await;
     store.close().await;
     load.map(|load| {
-        format!("{database} holds {} searches, {} running", load.searches, load.running_searches)
+        format!(
+            "{database} answers; searches: {}, running: {}",
+            load.searches, load.running_searches
+        )
     })
     .map_err(Into::into)
 }

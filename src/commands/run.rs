@@ -149,18 +149,29 @@ impl Session {
             let asked = Instant::now();
             match self.client.status(&self.status.name).await {
                 Ok(status) if status.state != SearchState::Running => return Ok(status),
-                Ok(SearchStatus { waiting: Some(why @ Waiting::Memory { .. }), .. })
-                    if !others_may_join =>
-                {
-                    bail!("the search cannot go on here: {why}")
-                }
-                Ok(status) => progress.show(&status),
+                Ok(status) if others_may_join => progress.show(&status),
+                Ok(status) => match self.dead_end(&status).await {
+                    Some(why) => bail!("the search cannot go on here: {why}"),
+                    None => progress.show(&status),
+                },
                 // The coordinator says so in the log, and waits.
                 Err(CallError::Unavailable(_)) => {}
                 Err(error) => return Err(error.into()),
             }
             // A very wide generation is slow to count, and must not be slowed down by it.
             tokio::time::sleep((10 * asked.elapsed()).clamp(REFRESH, 20 * REFRESH)).await;
+        }
+    }
+
+    /// Why this machine will not get the search any further, if it will not.
+    async fn dead_end(&self, status: &SearchStatus) -> Option<String> {
+        match status.waiting.as_ref()? {
+            Waiting::Workers => {
+                let (workers, own) =
+                    (self.client.workers().await.ok()?, swarmtune_proto::host_name());
+                workers.into_iter().find(|worker| worker.worker == own)?.device.fault
+            }
+            why => Some(why.to_string()),
         }
     }
 }

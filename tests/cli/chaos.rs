@@ -41,7 +41,8 @@ impl Cluster<'_> {
                 *coordinator = Some(site.spawn(&line));
             }
         }
-        for (index, worker) in workers.iter_mut().enumerate().filter(|(_, worker)| worker.is_none()) {
+        for (index, worker) in workers.iter_mut().enumerate().filter(|(_, worker)| worker.is_none())
+        {
             let (first, second) = (&links[index % 2].address, &links[1 - index % 2].address);
             *worker = Some(site.spawn(&format!(
                 "worker --coordinator {first},{second} --token {} --slots {} --threads 1 --cache-dir cache{index} \
@@ -60,7 +61,8 @@ impl Cluster<'_> {
             sleep(pause);
             process.as_ref().unwrap().signal(Signal::CONT);
         };
-        let hit_executor = |which| worker.as_ref().unwrap().executor().map(|pid| signal(pid, which));
+        let hit_executor =
+            |which| worker.as_ref().unwrap().executor().map(|pid| signal(pid, which));
         match random.below(12) {
             0 => {
                 hit_executor(Signal::CONT);
@@ -90,7 +92,9 @@ impl Cluster<'_> {
                 self.site.postgres.as_ref().unwrap().start("");
             }
             _ => {
-                for entry in fs::read_dir(self.site.path(&format!("cache{w}"))).into_iter().flatten() {
+                for entry in
+                    fs::read_dir(self.site.path(&format!("cache{w}"))).into_iter().flatten()
+                {
                     fs::write(entry.unwrap().path(), "damaged").ok();
                 }
             }
@@ -118,7 +122,13 @@ fn a_storm_of_faults_changes_no_bit() {
 
     let addresses = [(); 2].map(|()| format!("127.0.0.1:{}", swarmtune_testkit::spare_port()));
     let links = [&addresses[0], &addresses[1], postgres_address(&site)].map(Proxy::to);
-    let mut cluster = Cluster { site: &site, links, addresses, coordinators: [None, None], workers: [None, None, None] };
+    let mut cluster = Cluster {
+        site: &site,
+        links,
+        addresses,
+        coordinators: [None, None],
+        workers: [None, None, None],
+    };
     for _ in 0..ROUNDS {
         cluster.mend();
         sleep(random.between(0.1, 0.7));
@@ -132,7 +142,10 @@ fn a_storm_of_faults_changes_no_bit() {
         cluster.mend();
         site.count("searches WHERE state = 'running'") == 0
     });
-    assert!(cluster.workers.iter_mut().flatten().all(Process::is_alive), "no fault takes a worker down");
+    assert!(
+        cluster.workers.iter_mut().flatten().all(Process::is_alive),
+        "no fault takes a worker down"
+    );
     drop(cluster);
 
     eprintln!("attempts: {:?}", site.sql("SELECT ending, COUNT(*) FROM attempts GROUP BY ending"));

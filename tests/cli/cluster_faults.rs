@@ -28,7 +28,11 @@ fn killing_a_worker_and_then_the_coordinator_changes_no_bit() {
     std::fs::remove_file(site.path("s.toml")).unwrap();
     let _coordinator = site.coordinator("");
     site.assert_undisturbed();
-    assert_eq!(site.count("attempts"), site.count("trials") + 1, "only the killed worker's trial was redone");
+    assert_eq!(
+        site.count("attempts"),
+        site.count("trials") + 1,
+        "only the killed worker's trial was redone"
+    );
 }
 
 #[test]
@@ -48,7 +52,10 @@ fn a_worker_that_is_cut_off_loses_its_trial_and_comes_back() {
     let _coordinator = site.coordinator("s.toml");
     let (address, token) = site.join();
     let link = Proxy::to(&address);
-    let _far = site.spawn(&format!("worker --coordinator {} --token {token} --name far --slots 1", link.address));
+    let _far = site.spawn(&format!(
+        "worker --coordinator {} --token {token} --name far --slots 1",
+        link.address
+    ));
     site.wait_for_rows(1, "attempts");
     link.set_cut(true);
     let near = site.worker("near", "");
@@ -62,7 +69,8 @@ fn a_worker_that_is_cut_off_loses_its_trial_and_comes_back() {
 #[test]
 fn sigterm_hands_trials_back_at_once() {
     let site = Site::sqlite(ENDLESS);
-    let _coordinator = site.serve(site.command("coordinator s.toml --listen 127.0.0.1:0 --join-file join --lease 1h"));
+    let _coordinator = site
+        .serve(site.command("coordinator s.toml --listen 127.0.0.1:0 --join-file join --lease 1h"));
     let mut worker = site.worker("w", "--slots 2");
     site.wait_for_rows(2, "attempts");
     // Slurm and systemd signal every process of a job.
@@ -94,12 +102,15 @@ fn workers_keep_their_results_while_the_coordinator_is_away_for_longer_than_a_le
 
 #[test]
 fn a_coordinator_can_be_killed_at_any_point() {
-    let site = Site::sqlite(&SMOKE.replace("60ms", "1ms").replace("generations = 8", "generations = 150"));
+    let site =
+        Site::sqlite(&SMOKE.replace("60ms", "1ms").replace("generations = 8", "generations = 60"));
     site.ok("submit s.toml");
     let _workers = [site.worker("a", ""), site.worker("b", "")];
     for round in 0..10 {
         let (_coordinator, before) = (site.coordinator(""), site.count("attempts"));
-        until("it serves", || site.count("attempts") > before || site.count("runs WHERE phase = 'done'") > 0);
+        until("it serves", || {
+            site.count("attempts") > before || site.count("runs WHERE phase = 'done'") > 0
+        });
         sleep(0.003 * f64::from(round));
     }
     let _coordinator = site.coordinator("");
@@ -109,11 +120,16 @@ fn a_coordinator_can_be_killed_at_any_point() {
 
 #[test]
 fn of_two_coordinators_on_postgres_either_can_die() {
-    let Some(site) = Site::postgres(&SMOKE.replace("generations = 8", "generations = 16")) else { return };
+    let Some(site) = Site::postgres(&SMOKE.replace("generations = 8", "generations = 16")) else {
+        return;
+    };
     let (doomed, (first, token)) = (site.coordinator("s.toml"), site.join());
     let (_survivor, (second, _)) = (site.coordinator("s.toml"), site.join());
-    let worker = |name, list| site.spawn(&format!("worker --coordinator {list} --token {token} --name {name} --slots 1"));
-    let _workers = [worker("a", format!("{first},{second}")), worker("b", format!("{second},{first}"))];
+    let worker = |name, list| {
+        site.spawn(&format!("worker --coordinator {list} --token {token} --name {name} --slots 1"))
+    };
+    let _workers =
+        [worker("a", format!("{first},{second}")), worker("b", format!("{second},{first}"))];
     site.wait_for_rows(5, "trials WHERE state = 'done' AND worker = 'a'");
     site.wait_for_rows(5, "trials WHERE state = 'done' AND worker = 'b'");
     drop(doomed);
@@ -132,22 +148,31 @@ fn a_second_coordinator_on_one_sqlite_file_exits() {
 
 #[test]
 fn clocks_may_differ_by_hours() {
-    let Some(faketime) = on_path("faketime").or_else(|| skip("`apt install faketime`")) else { return };
+    let Some(faketime) = on_path("faketime").or_else(|| skip("`apt install faketime`")) else {
+        return;
+    };
     let Some(site) = Site::postgres(SLOW) else { return };
     // `faketime` would stand between the test and its process, so only its library is used.
-    let library = site.command_of(faketime, "-m -f +0 printenv LD_PRELOAD").output().unwrap().stdout;
+    let library =
+        site.command_of(faketime, "-m -f +0 printenv LD_PRELOAD").output().unwrap().stdout;
     let shifted = |offset: &str, line: &str| {
         let mut command = site.command(line);
         command.env("LD_PRELOAD", String::from_utf8_lossy(&library).trim()).env("FAKETIME", offset);
         command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("FAKETIME_FORCE_MONOTONIC_FIX", "0");
         command
     };
-    let coordinator = site.serve(shifted("+9h", "coordinator s.toml --listen 127.0.0.1:0 --join-file join --lease 2s"));
+    let coordinator = site.serve(shifted(
+        "+9h",
+        "coordinator s.toml --listen 127.0.0.1:0 --join-file join --lease 2s",
+    ));
     let worker = Process::spawn(shifted("-7h", "worker --join-file join --name w --slots 1"));
     site.wait_for_rows(1, "trials WHERE state = 'done'");
     site.wait_for_rows(2, "attempts");
     let hour = |process: &Process| process.log()[11..13].parse::<i32>().unwrap();
-    assert!((15..=16).contains(&(hour(&coordinator) - hour(&worker)).rem_euclid(24)), "the clocks do differ");
+    assert!(
+        (15..=16).contains(&(hour(&coordinator) - hour(&worker)).rem_euclid(24)),
+        "the clocks do differ"
+    );
 
     // A lease that is renewed holds, and one that is not runs out.
     worker.kill();

@@ -20,11 +20,14 @@ fn postgres_restarts() {
 
 #[test]
 fn postgres_drops_its_connections_in_the_middle_of_transactions() {
-    let spec = SMOKE.replace("60ms", "0s").replace("population = 8, generations = 8", "population = 50, generations = 60");
+    let spec = SMOKE
+        .replace("60ms", "0s")
+        .replace("population = 8, generations = 8", "population = 50, generations = 60");
     let Some(site) = Site::postgres(&spec) else { return };
     let server = site.url.split(['@', '/']).nth(3).unwrap();
     let link = Proxy::to(server);
-    let coordinator = site.coordinator(&format!("s.toml --db {}", site.url.replace(server, &link.address)));
+    let coordinator =
+        site.coordinator(&format!("s.toml --db {}", site.url.replace(server, &link.address)));
     let _workers = [site.worker("a", ""), site.worker("b", "")];
     // With trials that take no time, a transaction is nearly always under way.
     for round in 1..=12 {

@@ -15,7 +15,10 @@ search = { population = 3, generations = 2 }";
 fn the_quickstart_reaches_95_percent() {
     let site = Site::sqlite(include_str!("../../examples/quickstart.toml"));
     let status = site.json("run s.toml");
-    assert_eq!((&status["state"], &status["evaluations"]["done"]), (&json!("finished"), &json!(30)));
+    assert_eq!(
+        (&status["state"], &status["evaluations"]["done"]),
+        (&json!("finished"), &json!(30))
+    );
     assert!(status["runs"][0]["test"]["accuracy"].as_f64().unwrap() >= 0.95, "{status}");
 
     // The same command again only prints the result.
@@ -23,7 +26,11 @@ fn the_quickstart_reaches_95_percent() {
     let table = site.ok("run s.toml");
     assert!(table.contains("max-pool 2×2") && table.contains('%'), "{table}");
     assert_eq!(site.count("attempts"), attempts);
-    assert_eq!(site.count("trials t JOIN blobs b ON b.hash = t.model"), 1, "only the final model is kept");
+    assert_eq!(
+        site.count("trials t JOIN blobs b ON b.hash = t.model"),
+        1,
+        "only the final model is kept"
+    );
 }
 
 #[test]
@@ -84,7 +91,8 @@ fn trials_as_a_table_keeps_text_from_becoming_a_formula() {
     let (_coordinator, _worker) = (site.coordinator("s.toml"), site.worker("=1+1", ""));
     site.wait_until_finished();
     let (table, trials) = (site.ok("trials s --csv"), site.trials());
-    let rows: Vec<_> = csv::Reader::from_reader(table.as_bytes()).into_records().map(Result::unwrap).collect();
+    let rows: Vec<_> =
+        csv::Reader::from_reader(table.as_bytes()).into_records().map(Result::unwrap).collect();
     assert_eq!(rows.len(), 64);
     for (row, trial) in rows.iter().zip(&trials) {
         assert_eq!((&row[4], &row[9]), (trial["params"].to_string().as_str(), "'=1+1"));
@@ -95,7 +103,9 @@ fn trials_as_a_table_keeps_text_from_becoming_a_formula() {
 #[test]
 fn check_and_doctor_store_nothing() {
     let site = Site::sqlite(DROPOUT);
-    assert!(site.ok("check s.toml").contains("2 runs × 2 generations × 3 particles = 12 evaluations"));
+    assert!(
+        site.ok("check s.toml").contains("2 runs × 2 generations × 3 particles = 12 evaluations")
+    );
     let split = json!({"train": 2000, "validation": 200, "test": 1000});
     assert_eq!(site.json("check s.toml --set data.train=0.5")["images"]["split"], split);
     assert!(site.ok("doctor").contains("kernel checks agree with the reference"));
@@ -106,7 +116,11 @@ fn check_and_doctor_store_nothing() {
 fn every_example_is_a_valid_spec() {
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap() {
         let path = entry.unwrap().path();
-        let source = swarmtune_shared::spec::Source::new("example", &std::fs::read(&path).unwrap(), &[]);
-        assert_eq!(source.unwrap().parse().unwrap().name, path.file_stem().unwrap().to_str().unwrap());
+        let source =
+            swarmtune_shared::spec::Source::new("example", &std::fs::read(&path).unwrap(), &[]);
+        assert_eq!(
+            source.unwrap().parse().unwrap().name,
+            path.file_stem().unwrap().to_str().unwrap()
+        );
     }
 }

@@ -32,7 +32,8 @@ async fn every_service_needs_a_token_and_steering_needs_the_admins() {
     let calls = async |token: Token| {
         let client = Client::connect(&address, &token).unwrap();
         let upload = client.upload(Blob::of(b"x"), &"x".into()).await;
-        [client.record(Vec::new()).await, upload, client.tokens(false).await.map(drop)].map(is_denied)
+        [client.record(Vec::new()).await, upload, client.tokens(false).await.map(drop)]
+            .map(is_denied)
     };
     assert_eq!(calls(Token { secret: Secret([0; 16]), ..token }).await, [true, true, true]);
     assert_eq!(calls(token).await, [false, false, true]);
@@ -40,7 +41,11 @@ async fn every_service_needs_a_token_and_steering_needs_the_admins() {
 
     // A worker's token stays one whatever its text claims.
     let relabelled = token.reveal().replace("worker", "admin");
-    site.fails(&format!("delete s --coordinator {address} --token {relabelled}"), 1, "a worker's token cannot");
+    site.fails(
+        &format!("delete s --coordinator {address} --token {relabelled}"),
+        1,
+        "a worker's token cannot",
+    );
     assert_eq!(site.count("searches"), 1);
 }
 
@@ -49,9 +54,15 @@ async fn another_release_and_an_oversized_message_are_refused() {
     let site = Site::sqlite(SMOKE);
     let _coordinator = site.coordinator("");
     let (address, token) = site.join();
-    let old = Client::connect_as(&address, &token.parse().unwrap(), "0.0 (training version 0)").unwrap();
-    let Err(CallError::Incompatible(message)) = old.record(Vec::new()).await else { panic!("it was let in") };
-    assert!(message.contains(&swarmtune_proto::version()) && message.contains("this is 0.0"), "{message}");
+    let old =
+        Client::connect_as(&address, &token.parse().unwrap(), "0.0 (training version 0)").unwrap();
+    let Err(CallError::Incompatible(message)) = old.record(Vec::new()).await else {
+        panic!("it was let in")
+    };
+    assert!(
+        message.contains(&swarmtune_proto::version()) && message.contains("this is 0.0"),
+        "{message}"
+    );
 
     let client = Client::connect(&address, &token.parse().unwrap()).unwrap();
     let event = Event::Finished(Outcome::Invalid("x".repeat(5 << 20)));
@@ -66,7 +77,11 @@ fn a_token_pins_its_own_coordinator() {
     let line = format!("worker --coordinator {} --token {}", theirs.join().0, ours.join().1);
     ours.fails(&line, 1, "its key is not the one that the token pins");
     // Another user of the same machine has no token to find.
-    ours.fails(&format!("status --coordinator {}", theirs.join().0), 1, "pass --token or set SWARMTUNE_TOKEN");
+    ours.fails(
+        &format!("status --coordinator {}", theirs.join().0),
+        1,
+        "pass --token or set SWARMTUNE_TOKEN",
+    );
 }
 
 #[test]
@@ -75,7 +90,10 @@ fn the_join_line_works_and_nothing_shows_a_secret() {
     let mut command = site.command("coordinator s.toml --listen 127.0.0.1:0 --join-file join");
     command.env("SWARMTUNE_LOG", "trace");
     let (coordinator, (address, token)) = (site.serve(command), site.join());
-    assert_eq!(site.ok("token"), format!("SWARMTUNE_TOKEN={token} swarmtune worker --coordinator {address}\n"));
+    assert_eq!(
+        site.ok("token"),
+        format!("SWARMTUNE_TOKEN={token} swarmtune worker --coordinator {address}\n")
+    );
 
     let link = Proxy::to(&address);
     let with_token = |line: &str, token: &str| {
@@ -85,17 +103,28 @@ fn the_join_line_works_and_nothing_shows_a_secret() {
     };
     let worker = with_token(&format!("worker --coordinator {}", link.address), &token);
     site.wait_until_finished();
-    let mut others = [with_token("worker --help", &token), with_token("worker --coordinator x:1", &token[..60])];
+    let mut others =
+        [with_token("worker --help", &token), with_token("worker --coordinator x:1", &token[..60])];
     assert_eq!(others.each_mut().map(Process::wait), [Some(0), Some(2)]);
 
-    let shown = [coordinator.log(), worker.log(), link.seen(), others[0].log(), others[1].log()].concat();
-    assert!(!shown.contains(&secret_of(&token)) && !shown.contains(&secret_of(&site.ok("token --admin"))));
+    let shown =
+        [coordinator.log(), worker.log(), link.seen(), others[0].log(), others[1].log()].concat();
+    assert!(
+        !shown.contains(&secret_of(&token))
+            && !shown.contains(&secret_of(&site.ok("token --admin")))
+    );
     assert!(!link.seen().contains("rastrigin"), "tasks travel encrypted");
 
     let local = Join::local_path(address.rsplit(':').next().unwrap().parse().unwrap()).unwrap();
     let local = site.path("").join(local.strip_prefix(dirs::home_dir().unwrap()).unwrap());
-    for file in [site.path("join"), site.path("swarmtune.db"), site.path("swarmtune.db-wal"), local] {
-        assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600, "{}", file.display());
+    for file in [site.path("join"), site.path("swarmtune.db"), site.path("swarmtune.db-wal"), local]
+    {
+        assert_eq!(
+            fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{}",
+            file.display()
+        );
     }
 }
 
@@ -146,7 +175,8 @@ fn postgres_works_over_tls_and_its_password_stays_hidden() {
     postgres.start("-c ssl=on");
     fs::write(site.path("root.crt"), chain).unwrap();
 
-    let status = site.json(&format!("run s.toml --db {}?sslmode=verify-full&sslrootcert=root.crt", site.url));
+    let status = site
+        .json(&format!("run s.toml --db {}?sslmode=verify-full&sslrootcert=root.crt", site.url));
     assert_eq!(status["state"], "finished");
     let wrong_password = site.url.replace(Postgres::PASSWORD, &format!("{}2", Postgres::PASSWORD));
     for (url, cause) in [

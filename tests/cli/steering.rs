@@ -20,7 +20,10 @@ fn a_paused_search_stays_paused_and_resumes_to_the_same_result() {
     drop(coordinator);
     let (before, _coordinator) = (site.count("attempts"), site.coordinator("s.toml"));
     sleep(1.0);
-    assert_eq!((site.count("attempts"), site.json("status s")["state"].as_str()), (before, Some("paused")));
+    assert_eq!(
+        (site.count("attempts"), site.json("status s")["state"].as_str()),
+        (before, Some("paused"))
+    );
     site.ok("resume s");
     site.assert_undisturbed();
     site.assert_one_attempt_each();
@@ -28,8 +31,9 @@ fn a_paused_search_stays_paused_and_resumes_to_the_same_result() {
 
 #[test]
 fn cancel_and_delete_stop_running_trials() {
-    let site = Site::sqlite(&LONG_TRIAL.replace("1500", "1000000000"));
-    let (_coordinator, worker) = (site.coordinator("s.toml"), site.worker("w", "--checkpoint-every 200ms"));
+    let site = Site::sqlite(&LONG_TRIAL.replace("800", "1000000000"));
+    let (_coordinator, worker) =
+        (site.coordinator("s.toml"), site.worker("w", "--checkpoint-every 200ms"));
     site.wait_for_rows(1, "trials WHERE checkpoint IS NOT NULL");
     site.ok("cancel s");
     site.wait_for_rows(1, "attempts WHERE ending = 'returned'");
@@ -38,7 +42,9 @@ fn cancel_and_delete_stop_running_trials() {
     site.ok("resume s");
     worker.wait_for_log("training from a checkpoint");
     site.ok("delete s");
-    until("the second attempt has stopped", || worker.log().matches("stopped search=").count() == 2);
+    until("the second attempt has stopped", || {
+        worker.log().matches("stopped search=").count() == 2
+    });
     until("its data is freed", || site.count("chunks") == 0);
     site.fails("status s", 2, "there is no search called `s`");
 }
@@ -62,7 +68,10 @@ fn searches_share_the_workers_evenly() {
     site.wait_for_rows(60, "trials");
     let _workers = [site.worker("a", "--slots 4"), site.worker("b", "--slots 2")];
     site.wait_for_rows(6, "attempts");
-    assert_eq!(site.sql("SELECT COUNT(*) FROM trials WHERE state = 'running' GROUP BY search_id"), ["2"; 3]);
+    assert_eq!(
+        site.sql("SELECT COUNT(*) FROM trials WHERE state = 'running' GROUP BY search_id"),
+        ["2"; 3]
+    );
 }
 
 #[test]
@@ -77,7 +86,7 @@ fn a_cluster_gives_its_machines_back_when_it_is_done() {
 
 #[test]
 fn json_logs_and_metrics_follow_a_trial() {
-    let site = Site::sqlite(&LONG_TRIAL.replace("1500", "10"));
+    let site = Site::sqlite(&LONG_TRIAL.replace("800", "10"));
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let coordinator = site.coordinator(&format!("s.toml --json --metrics {address}"));
     let get = |path: &str| {
@@ -92,11 +101,18 @@ fn json_logs_and_metrics_follow_a_trial() {
     let worker = site.worker("w", "--json");
     coordinator.wait_for_log("attempt finished");
     let metrics = get("/metrics");
-    assert!(metrics.contains("\nswarmtune_leases_total 1\n") && metrics.contains("\nswarmtune_trials_queued 0\n"));
+    assert!(
+        metrics.contains("\nswarmtune_leases_total 1\n")
+            && metrics.contains("\nswarmtune_trials_queued 0\n")
+    );
     let expected = site.sql("SELECT 's', trial_id, id FROM attempts").remove(0);
     for log in [coordinator.log(), worker.log()] {
-        let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let lines: Vec<Value> =
+            log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let line = lines.iter().find(|line| line.get("attempt").is_some()).unwrap();
-        assert_eq!(format!("{}|{}|{}", line["search"], line["trial"], line["attempt"]).replace('"', ""), expected);
+        assert_eq!(
+            format!("{}|{}|{}", line["search"], line["trial"], line["attempt"]).replace('"', ""),
+            expected
+        );
     }
 }

@@ -24,7 +24,8 @@ on_both!(
     a_gpu_takes_training_over_from_processors,
 );
 
-const FCAE: &str = "name = 's'\ndata.name = 'usps'\nsearch = { population = 8, generations = 1 }";
+const FCAE: &str =
+    "name = 's'\ndata.name = 'usps'\nfcae = {}\nsearch = { population = 8, generations = 1 }";
 
 fn crashed(alone: bool) -> Event {
     Event::Crashed { cause: "out of memory".into(), alone }
@@ -39,9 +40,12 @@ async fn offers_made_at_once_never_get_one_trial_twice(rig: Rig) {
     let mut asking = tokio::task::JoinSet::new();
     for _ in 0..6 {
         let (store, offer) = (rig.store.clone(), offer("cpu", 10, 1));
-        asking.spawn(async move { store.lease(&[&offer], TERMS, &mut Fairness::default()).await.unwrap() });
+        asking.spawn(async move {
+            store.lease(&[&offer], TERMS, &mut Fairness::default()).await.unwrap()
+        });
     }
-    let leases: Vec<_> = asking.join_all().await.into_iter().flat_map(|granted| granted.leases).flatten().collect();
+    let leases: Vec<_> =
+        asking.join_all().await.into_iter().flat_map(|granted| granted.leases).flatten().collect();
     assert_eq!(leases.iter().map(|lease| lease.trial).collect::<HashSet<_>>().len(), 60);
     assert_eq!(leases.len(), 60);
 }
@@ -51,7 +55,10 @@ async fn an_offer_made_again_gets_the_same_trials(rig: Rig) {
     let (old, new) = (offer("cpu", 2, u64::MAX), offer("cpu", 2, u64::MAX));
     let leases = rig.grant(&old, TERMS).await;
     assert_eq!(leases.len(), 2);
-    assert_eq!(rig.store.replay(&[&old, &new]).await.unwrap(), [(old.first_attempt, leases)].into());
+    assert_eq!(
+        rig.store.replay(&[&old, &new]).await.unwrap(),
+        [(old.first_attempt, leases)].into()
+    );
 }
 
 async fn a_heartbeat_renews_only_what_it_lists_and_a_farewell_returns_all(rig: Rig) {
@@ -65,8 +72,14 @@ async fn a_heartbeat_renews_only_what_it_lists_and_a_farewell_returns_all(rig: R
     assert_eq!(rig.store.expire(None).await.unwrap(), 1);
     assert_eq!(rig.store.workers().await.unwrap()[0].trials, 2);
 
-    rig.store.renew(&[Heartbeat { devices: Vec::new(), ..heartbeat(&worker, &[]) }], TERMS).await.unwrap();
-    assert_eq!(rig.sql("SELECT ending FROM attempts ORDER BY id"), ["returned", "lost", "returned"]);
+    rig.store
+        .renew(&[Heartbeat { devices: Vec::new(), ..heartbeat(&worker, &[]) }], TERMS)
+        .await
+        .unwrap();
+    assert_eq!(
+        rig.sql("SELECT ending FROM attempts ORDER BY id"),
+        ["returned", "lost", "returned"]
+    );
     assert_eq!(rig.status("s").await.waiting, Some(Waiting::Workers));
 }
 
@@ -80,7 +93,12 @@ async fn the_first_result_wins_and_a_superseded_attempt_does_no_harm(rig: Rig) {
     assert_eq!(rig.sql("SELECT state, crashes, checkpoint FROM trials"), ["running|0|"]);
     assert!(rig.sql("SELECT hash FROM blobs").is_empty());
 
-    for (lease, event) in [(&late, finished(1.0)), (&live, finished(2.0)), (&late, finished(3.0)), (&live, crashed(true))] {
+    for (lease, event) in [
+        (&late, finished(1.0)),
+        (&live, finished(2.0)),
+        (&late, finished(3.0)),
+        (&live, crashed(true)),
+    ] {
         rig.report(lease, event).await;
     }
     assert_eq!(rig.sql("SELECT state, fitness, attempts FROM trials"), ["done|1|2"]);
@@ -116,7 +134,10 @@ async fn five_lost_leases_fail_a_trial_unless_it_makes_progress(rig: Rig) {
     for _ in 0..5 {
         assert_eq!(rig.lease_and_lose().await.checkpoint, Some(checkpoint));
     }
-    assert_eq!(rig.sql("SELECT state, error FROM trials"), ["failed|its worker was lost 5 times with no progress"]);
+    assert_eq!(
+        rig.sql("SELECT state, error FROM trials"),
+        ["failed|its worker was lost 5 times with no progress"]
+    );
     assert!(rig.sql("SELECT hash FROM chunks").is_empty());
 }
 
@@ -139,7 +160,11 @@ async fn a_failed_final_training_stops_the_search_until_it_is_resumed(rig: Rig) 
 
 async fn the_longest_trials_go_first_and_only_where_they_fit(rig: Rig) {
     rig.submit(FCAE, &[]).await.unwrap();
-    let memories: Vec<u64> = rig.sql("SELECT memory FROM trials ORDER BY memory").iter().map(|m| m.parse().unwrap()).collect();
+    let memories: Vec<u64> = rig
+        .sql("SELECT memory FROM trials ORDER BY memory")
+        .iter()
+        .map(|m| m.parse().unwrap())
+        .collect();
     let small = offer("cpu", 8, memories[4]);
     let tasks: Vec<Task> = rig.grant(&small, TERMS).await.iter().map(task).collect();
     assert_eq!(tasks.len(), 5);
@@ -147,7 +172,10 @@ async fn the_longest_trials_go_first_and_only_where_they_fit(rig: Rig) {
     assert!(tasks.is_sorted_by(|a, b| a.cost() > b.cost()));
 
     rig.store.renew(&[heartbeat(&small, &[])], TERMS).await.unwrap();
-    assert_eq!(rig.status("s").await.waiting, Some(Waiting::Memory { needed: memories[7], largest: memories[4] }));
+    assert_eq!(
+        rig.status("s").await.waiting,
+        Some(Waiting::Memory { needed: memories[7], largest: memories[4] })
+    );
 }
 
 async fn a_gpu_takes_training_over_from_processors(rig: Rig) {

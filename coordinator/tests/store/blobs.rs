@@ -48,7 +48,8 @@ async fn a_search_is_stored_only_after_its_images(rig: Rig) {
 }
 
 async fn deleting_a_search_frees_what_no_other_uses(rig: Rig) {
-    let with_model = |model| Event::Finished(Measurement { model: Some(model), ..Default::default() }.into());
+    let with_model =
+        |model| Event::Finished(Measurement { model: Some(model), ..Default::default() }.into());
     let one_trial = ["search.population=1", "search.generations=1", "final.repeats=0"];
     rig.submit(RATES, &one_trial).await.unwrap();
     rig.report(&rig.lease().await[0], with_model(Blob::of(b"never sent"))).await;

@@ -46,7 +46,8 @@ async fn searches_that_run_together_train_each_candidate_once(rig: Rig) {
     for lease in &first {
         rig.report(lease, result_of(lease)).await;
     }
-    let trained: Vec<_> = first.into_iter().map(|lease| lease.task).chain(rig.finish().await).collect();
+    let trained: Vec<_> =
+        first.into_iter().map(|lease| lease.task).chain(rig.finish().await).collect();
     assert_eq!(trained.iter().collect::<HashSet<_>>().len(), trained.len());
     assert_eq!(rig.sql("SELECT state FROM searches"), ["finished", "finished"]);
 }
@@ -56,7 +57,11 @@ async fn a_candidates_own_failure_is_copied_and_no_other(rig: Rig) {
     rig.submit(ONE, &two).await.unwrap();
     rig.report(&rig.grant(&offer("cpu", 1, 1), TERMS).await[0], finished(f64::INFINITY)).await;
     for _ in 0..3 {
-        rig.report(&rig.lease().await[0], Event::Crashed { cause: "a bad node".into(), alone: true }).await;
+        rig.report(
+            &rig.lease().await[0],
+            Event::Crashed { cause: "a bad node".into(), alone: true },
+        )
+        .await;
     }
     rig.submit(ONE, &[two[0], two[1], "name=again"]).await.unwrap();
     let states = "SELECT state, error FROM particles WHERE search = 'again' ORDER BY particle";

@@ -17,10 +17,12 @@ use swarmtune_shared::task::{Measurement, Task};
 use swarmtune_testkit::Postgres;
 
 /// A search of one trial.
-pub const ONE: &str = "name = 's'\nfunction.name = 'sphere'\nsearch = { population = 1, generations = 1 }";
+pub const ONE: &str =
+    "name = 's'\nfunction.name = 'sphere'\nsearch = { population = 1, generations = 1 }";
 /// Six particles over three rates, so most evaluations are repeats. Its images are a stand-in: the
 /// store never looks inside a blob.
-pub const RATES: &str = "name = 's'\ndata.name = 'usps'\ndropout.rate = { min = 0, max = 0.5, step = 0.25 }
+pub const RATES: &str =
+    "name = 's'\ndata.name = 'usps'\ndropout.rate = { min = 0, max = 0.5, step = 0.25 }
                          search = { population = 6, generations = 3 }";
 
 pub const TERMS: Terms = Terms { lease: Duration::from_secs(3600), only: None };
@@ -48,14 +50,23 @@ pub fn offer(device: &str, free_slots: usize, memory: u64) -> Offer {
     let id = NEXT.fetch_add(1, Ordering::Relaxed);
     Offer {
         worker: WorkerInfo { id: WorkerId(id), name: format!("w{id}") },
-        device: DeviceInfo { name: device.into(), memory, slots: free_slots, ..DeviceInfo::default() },
+        device: DeviceInfo {
+            name: device.into(),
+            memory,
+            slots: free_slots,
+            ..DeviceInfo::default()
+        },
         free_slots,
         first_attempt: AttemptId(id << 20),
     }
 }
 
 pub fn heartbeat(offer: &Offer, attempts: &[AttemptId]) -> Heartbeat {
-    Heartbeat { worker: offer.worker.clone(), devices: vec![offer.device.clone()], attempts: attempts.to_vec() }
+    Heartbeat {
+        worker: offer.worker.clone(),
+        devices: vec![offer.device.clone()],
+        attempts: attempts.to_vec(),
+    }
 }
 
 pub fn finished(fitness: f64) -> Event {
@@ -92,7 +103,8 @@ impl Rig {
     /// Submits a search, and queues its first trials.
     pub async fn submit(&self, text: &str, overrides: &[&str]) -> Result<Submitted, CallError> {
         let contents = [&b"train"[..], b"test"].map(|content| (Blob::of(content), content.into()));
-        let submitted = direct_client(&self.store).submit(&define(text, overrides), &contents).await;
+        let submitted =
+            direct_client(&self.store).submit(&define(text, overrides), &contents).await;
         self.advance().await;
         submitted
     }
@@ -124,7 +136,9 @@ impl Rig {
 
     /// Leases the next trial, and lets the lease run out.
     pub async fn lease_and_lose(&self) -> Lease {
-        let mut leases = self.grant(&offer("cpu", 1, u64::MAX), Terms { lease: Duration::ZERO, only: None }).await;
+        let mut leases = self
+            .grant(&offer("cpu", 1, u64::MAX), Terms { lease: Duration::ZERO, only: None })
+            .await;
         tokio::time::sleep(Duration::from_millis(3)).await;
         assert_eq!(self.store.expire(None).await.unwrap(), 1);
         leases.remove(0)
@@ -143,7 +157,10 @@ impl Rig {
             if leases.is_empty() && self.store.due_runs(None).await.unwrap().is_empty() {
                 return trained;
             }
-            let reports = leases.iter().rev().map(|lease| Report { attempt: lease.attempt, event: result_of(lease) });
+            let reports = leases
+                .iter()
+                .rev()
+                .map(|lease| Report { attempt: lease.attempt, event: result_of(lease) });
             self.store.record(reports.collect()).await.unwrap();
             trained.extend(leases.into_iter().map(|lease| lease.task));
         }

@@ -22,7 +22,8 @@ on_both!(
     wide_searches_come_in_pages_and_names_stay_text,
 );
 
-const SPHERE: &str = "name = 's'\nruns = 2\nfunction.name = 'sphere'\nsearch = { population = 5, generations = 6 }";
+const SPHERE: &str =
+    "name = 's'\nruns = 2\nfunction.name = 'sphere'\nsearch = { population = 5, generations = 6 }";
 
 async fn a_stored_search_makes_the_moves_of_a_swarm_in_memory(rig: Rig) {
     rig.submit(SPHERE, &[]).await.unwrap();
@@ -33,9 +34,14 @@ async fn a_stored_search_makes_the_moves_of_a_swarm_in_memory(rig: Rig) {
     for run in 0..2 {
         let mut swarm = Swarm::new(definition.run_seed(run).derive("swarm", 0));
         for _ in 0..6 {
-            let points = swarm.ask(&spec.objective().space(), &spec.search).iter().map(|p| &p.position.0[0][0]);
+            let points = swarm
+                .ask(&spec.objective().space(), &spec.search)
+                .iter()
+                .map(|p| &p.position.0[0][0]);
             expected.extend(points.map(|x| (json!({"x": x}), Some(Function::Sphere.at(x)))));
-            swarm.tell(&expected[expected.len() - 5..].iter().map(|result| result.1).collect::<Vec<_>>());
+            swarm.tell(
+                &expected[expected.len() - 5..].iter().map(|result| result.1).collect::<Vec<_>>(),
+            );
         }
         assert_eq!(status.runs[run].best.as_ref().unwrap().fitness, swarm.best().unwrap().fitness);
     }
@@ -53,7 +59,8 @@ async fn plain_sql_reads_each_particles_position_velocity_and_best(rig: Rig) {
     assert_eq!(rows.len(), 6);
     let (mut last, mut best) = (None, f64::MAX);
     for row in rows {
-        let numbers: Vec<f64> = row.split('|').map(|text| text.trim_matches(['[', ']']).parse().unwrap()).collect();
+        let numbers: Vec<f64> =
+            row.split('|').map(|text| text.trim_matches(['[', ']']).parse().unwrap()).collect();
         let [x, v, best_x, best_fitness] = numbers[..] else { panic!("{row}") };
         assert_eq!(x, last.map_or(x, |last: f64| (last + v).clamp(-5.12, 5.12)));
         (last, best) = (Some(x), if x.abs() < best.abs() { x } else { best });
@@ -64,7 +71,10 @@ async fn plain_sql_reads_each_particles_position_velocity_and_best(rig: Rig) {
 async fn an_extended_search_equals_one_that_asked_for_it_all(rig: Rig) {
     rig.submit(SPHERE, &["runs=1", "search.generations=2"]).await.unwrap();
     rig.finish().await;
-    assert_eq!(rig.submit(SPHERE, &["runs=1", "search.generations=4"]).await, Ok(Submitted::Changed));
+    assert_eq!(
+        rig.submit(SPHERE, &["runs=1", "search.generations=4"]).await,
+        Ok(Submitted::Changed)
+    );
     // Once more, while a generation is under way.
     assert_eq!(rig.submit(SPHERE, &[]).await, Ok(Submitted::Changed));
     rig.finish().await;
@@ -91,12 +101,16 @@ async fn a_changed_final_reruns_only_the_final_training(rig: Rig) {
     // The third repeat is no longer wanted, and the second goes on.
     rig.submit(RATES, &[only_best, "final.repeats=2"]).await.unwrap();
     let attempts: Vec<_> = started.iter().map(|lease| lease.attempt).collect();
-    let wanted = rig.store.renew(&[heartbeat(&offer("cpu", 1, 1), &attempts)], TERMS).await.unwrap();
+    let wanted =
+        rig.store.renew(&[heartbeat(&offer("cpu", 1, 1), &attempts)], TERMS).await.unwrap();
     assert_eq!(wanted, [attempts[0]].into());
     rig.report(&started[0], finished(1.0)).await;
     assert!(rig.finish().await.is_empty());
     let status = rig.status("s").await;
-    assert_eq!((status.state, status.runs[0].test.as_ref().unwrap().repeats.len()), (SearchState::Finished, 2));
+    assert_eq!(
+        (status.state, status.runs[0].test.as_ref().unwrap().repeats.len()),
+        (SearchState::Finished, 2)
+    );
 }
 
 async fn a_first_generation_with_no_fitness_stops_the_search_until_it_is_resumed(rig: Rig) {
@@ -124,7 +138,9 @@ async fn pausing_holds_new_trials_and_cancelling_revokes_running_ones(rig: Rig) 
     rig.submit(SPHERE, &["function.delay=1s"]).await.unwrap();
     let worker = offer("cpu", 1, 1);
     let lease = rig.grant(&worker, TERMS).await.remove(0);
-    let is_wanted = async || !rig.store.renew(&[heartbeat(&worker, &[lease.attempt])], TERMS).await.unwrap().is_empty();
+    let is_wanted = async || {
+        !rig.store.renew(&[heartbeat(&worker, &[lease.attempt])], TERMS).await.unwrap().is_empty()
+    };
 
     rig.store.steer("s", Action::Pause).await.unwrap();
     rig.submit(SPHERE, &["function.delay=1s", "runs=3"]).await.unwrap();
@@ -145,7 +161,9 @@ async fn another_releases_database_or_search_is_refused(rig: Rig) {
     rig.sql("UPDATE searches SET training_version = 999");
     assert!(rig.finish().await.is_empty());
     assert_eq!(rig.status("s").await.waiting, Some(Waiting::Release { training_version: 999 }));
-    assert!(rig.submit(SPHERE, &[]).await.unwrap_err().to_string().contains("training version 999"));
+    assert!(
+        rig.submit(SPHERE, &[]).await.unwrap_err().to_string().contains("training version 999")
+    );
 
     rig.sql(
         "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
@@ -157,7 +175,12 @@ async fn another_releases_database_or_search_is_refused(rig: Rig) {
 
 async fn wide_searches_come_in_pages_and_names_stay_text(rig: Rig) {
     let name = "a'); DROP TABLE runs; -- ? $1 {rows} é";
-    let wide = ["function.dimensions=400", "search.population=150", "search.generations=1", &format!("name={name}")];
+    let wide = [
+        "function.dimensions=400",
+        "search.population=150",
+        "search.generations=1",
+        &format!("name={name}"),
+    ];
     rig.submit(SPHERE, &wide).await.unwrap();
     rig.finish().await;
     assert!(rig.store.evaluations(name, None).await.unwrap().len() < 150);

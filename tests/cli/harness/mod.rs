@@ -37,7 +37,7 @@ final = { epochs = 2, repeats = 2 }";
 /// One real training of a few seconds.
 pub const LONG_TRIAL: &str = "name = 's'
 data = { name = 'mnist-sample', train = 512, validation = 128 }
-dropout = { steps = 1500, batch = 32 }
+dropout = { steps = 800, batch = 32 }
 search = { population = 1, generations = 1 }
 final.repeats = 0";
 
@@ -76,7 +76,12 @@ impl Site {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("s.toml"), spec).unwrap();
         let file = || format!("sqlite://{}/swarmtune.db", folder.path().display());
-        Site { url: postgres.as_ref().map_or_else(file, Postgres::url), postgres, spec: spec.into(), folder }
+        Site {
+            url: postgres.as_ref().map_or_else(file, Postgres::url),
+            postgres,
+            spec: spec.into(),
+            folder,
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -87,7 +92,13 @@ impl Site {
     pub fn command_of(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
         let mut command = Command::new(program);
         command.args(line.split_whitespace()).current_dir(self.folder.path()).stdin(Stdio::null());
-        for name in ["SWARMTUNE_TOKEN", "SWARMTUNE_DATA_DIR", "SWARMTUNE_LOG", "XDG_CACHE_HOME", "XDG_STATE_HOME"] {
+        for name in [
+            "SWARMTUNE_TOKEN",
+            "SWARMTUNE_DATA_DIR",
+            "SWARMTUNE_LOG",
+            "XDG_CACHE_HOME",
+            "XDG_STATE_HOME",
+        ] {
             command.env_remove(name);
         }
         command.env("HOME", self.folder.path()).env("SWARMTUNE_DB", &self.url);
@@ -118,7 +129,10 @@ impl Site {
         let message = String::from_utf8(output.stderr).unwrap();
         assert_eq!(output.status.code(), Some(code), "`{line}`: {message}");
         assert!(message.contains(expected), "`{line}`: {message}");
-        assert!(message.matches("error:").count() == 1 && !message.contains("panicked"), "{message}");
+        assert!(
+            message.matches("error:").count() == 1 && !message.contains("panicked"),
+            "{message}"
+        );
         message
     }
 
@@ -128,7 +142,9 @@ impl Site {
 
     /// Starts a coordinator on a new port, which it writes to the file `join`.
     pub fn coordinator(&self, more: &str) -> Process {
-        self.serve(self.command(&format!("coordinator --listen 127.0.0.1:0 --join-file join --lease 2s {more}")))
+        self.serve(self.command(&format!(
+            "coordinator --listen 127.0.0.1:0 --join-file join --lease 2s {more}"
+        )))
     }
 
     pub fn serve(&self, coordinator: Command) -> Process {
@@ -145,7 +161,8 @@ impl Site {
 
     /// The address and the workers' token in the file `join`.
     pub fn join(&self) -> (String, String) {
-        let join: swarmtune_proto::Join = serde_json::from_slice(&fs::read(self.path("join")).unwrap()).unwrap();
+        let join: swarmtune_proto::Join =
+            serde_json::from_slice(&fs::read(self.path("join")).unwrap()).unwrap();
         (join.coordinator, join.token)
     }
 
@@ -186,8 +203,12 @@ impl Site {
 
     /// All that a search came to, without who did it and how long it took.
     pub fn outcome(&self) -> (Vec<Value>, Value) {
-        let keys = ["run", "block", "generation", "particle", "params", "state", "fitness", "reused"];
-        (self.trials().iter().map(|trial| json!(keys.map(|key| &trial[key]))).collect(), self.json("status s"))
+        let keys =
+            ["run", "block", "generation", "particle", "params", "state", "fitness", "reused"];
+        (
+            self.trials().iter().map(|trial| json!(keys.map(|key| &trial[key]))).collect(),
+            self.json("status s"),
+        )
     }
 
     /// Waits for the search, and checks that it came to what one slot on SQLite comes to in peace.

@@ -21,9 +21,16 @@ pub fn signal(pid: u32, signal: Signal) {
 /// Each living process, with its parent.
 fn living() -> Vec<(u32, Option<u32>)> {
     let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
-    let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
-    living.map(|process| (process.pid().as_u32(), process.parent().map(|pid| pid.as_u32()))).collect()
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    let living =
+        system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
+    living
+        .map(|process| (process.pid().as_u32(), process.parent().map(|pid| pid.as_u32())))
+        .collect()
 }
 
 impl Process {
@@ -33,8 +40,12 @@ impl Process {
         Process { child: command.stdout(file()).stderr(file()).spawn().unwrap(), log }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, which: Signal) {
-        signal(self.child.id(), which);
+        signal(self.id(), which);
     }
 
     /// Its standard output and standard error so far.
@@ -60,7 +71,7 @@ impl Process {
 
     /// The process that trains for this worker, if it has one now.
     pub fn executor(&self) -> Option<u32> {
-        living().into_iter().find(|&(_, parent)| parent == Some(self.child.id())).map(|(pid, _)| pid)
+        living().into_iter().find(|&(_, parent)| parent == Some(self.id())).map(|(pid, _)| pid)
     }
 
     /// Kills it, and checks that its executor does not outlive it.
@@ -68,7 +79,9 @@ impl Process {
     pub fn kill(self) {
         let executor = self.executor();
         drop(self);
-        until("its executor has gone too", || living().iter().all(|&(pid, _)| Some(pid) != executor));
+        until("its executor has gone too", || {
+            living().iter().all(|&(pid, _)| Some(pid) != executor)
+        });
     }
 }
 
@@ -79,7 +92,7 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let last: Vec<_> = log.lines().rev().take(25).collect();
-            eprintln!("--- process {}", self.child.id());
+            eprintln!("--- process {}", self.id());
             last.iter().rev().for_each(|line| eprintln!("{line}"));
         }
     }

@@ -22,7 +22,8 @@ struct State {
 impl Proxy {
     pub fn to(target: &str) -> Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Proxy { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
+        let proxy =
+            Proxy { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
         let (state, target) = (proxy.state.clone(), target.to_owned());
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
@@ -30,7 +31,8 @@ impl Proxy {
                 for (from, to) in [(&near, &far), (&far, &near)] {
                     to.set_nodelay(true).ok();
                     state.sockets.lock().unwrap().push(from.try_clone().unwrap());
-                    let (from, to, state) = (from.try_clone().unwrap(), to.try_clone().unwrap(), state.clone());
+                    let (from, to, state) =
+                        (from.try_clone().unwrap(), to.try_clone().unwrap(), state.clone());
                     thread::spawn(move || state.pass(from, to));
                 }
             }
@@ -45,7 +47,12 @@ impl Proxy {
 
     /// Closes every connection, wherever it is in a conversation.
     pub fn drop_connections(&self) {
-        self.state.sockets.lock().unwrap().drain(..).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+        self.state
+            .sockets
+            .lock()
+            .unwrap()
+            .drain(..)
+            .for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
     }
 
     /// What an eavesdropper has seen.

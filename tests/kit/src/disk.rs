@@ -15,7 +15,10 @@ impl SmallDisk {
     pub fn new(megabytes: usize) -> Option<SmallDisk> {
         let point = TempDir::new().unwrap();
         let size = format!("size={megabytes}m");
-        let mounted = Command::new("mount").args(["-t", "tmpfs", "-o", &size, "tmpfs"]).arg(point.path()).output();
+        let mounted = Command::new("mount")
+            .args(["-t", "tmpfs", "-o", &size, "tmpfs"])
+            .arg(point.path())
+            .output();
         match mounted.is_ok_and(|output| output.status.success()) {
             true => Some(SmallDisk(point)),
             false => crate::skip("root on Linux, to mount a small disk"),
@@ -30,7 +33,10 @@ impl SmallDisk {
     /// Takes up every free byte.
     pub fn fill(&self) {
         let mut ballast = File::create(self.path().join("ballast")).unwrap();
-        assert_eq!(io::copy(&mut io::repeat(1), &mut ballast).unwrap_err().kind(), ErrorKind::StorageFull);
+        assert_eq!(
+            io::copy(&mut io::repeat(1), &mut ballast).unwrap_err().kind(),
+            ErrorKind::StorageFull
+        );
     }
 
     /// Gives back what [`SmallDisk::fill`] took.

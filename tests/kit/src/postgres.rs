@@ -31,13 +31,22 @@ impl Postgres {
     /// Like [`Postgres::new`], with the data under `parent`.
     pub fn new_in(parent: &Path) -> Option<Postgres> {
         let programs = programs().or_else(|| {
-            crate::skip("a PostgreSQL server; `apt install postgresql`, or put `initdb` on the PATH")
+            crate::skip(
+                "a PostgreSQL server; `apt install postgresql`, or put `initdb` on the PATH",
+            )
         })?;
-        let server = Postgres { programs, folder: TempDir::new_in(parent).unwrap(), port: spare_port() };
+        let server =
+            Postgres { programs, folder: TempDir::new_in(parent).unwrap(), port: spare_port() };
         server.own(server.folder.path());
         let password = server.add_file("password", Postgres::PASSWORD);
         let password = format!("--pwfile={}", password.display());
-        let arguments = ["--username=tester", &password, "--auth=scram-sha-256", "--no-sync", "--encoding=UTF8"];
+        let arguments = [
+            "--username=tester",
+            &password,
+            "--auth=scram-sha-256",
+            "--no-sync",
+            "--encoding=UTF8",
+        ];
         assert!(server.run("initdb", &arguments), "initdb failed");
         server.start("");
         Some(server)
@@ -52,7 +61,11 @@ impl Postgres {
     pub fn start(&self, settings: &str) {
         let options = format!("-p {} -h 127.0.0.1 -k '' {settings}", self.port);
         let started = self.run("pg_ctl", &["start", "--wait", "--log=log", "-o", &options]);
-        assert!(started, "{}", std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default());
+        assert!(
+            started,
+            "{}",
+            std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+        );
     }
 
     /// Stops it as a power cut would: with no goodbye and no checkpoint.
@@ -77,7 +90,11 @@ impl Postgres {
 
     fn run(&self, program: &str, arguments: &[&str]) -> bool {
         let mut command = Command::new(self.programs.join(program));
-        command.args(arguments).current_dir(self.folder.path()).env("PGDATA", "data").env("LC_ALL", "C");
+        command
+            .args(arguments)
+            .current_dir(self.folder.path())
+            .env("PGDATA", "data")
+            .env("LC_ALL", "C");
         if crate::is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -95,7 +112,10 @@ impl Drop for Postgres {
 fn programs() -> Option<PathBuf> {
     let debian = || {
         let versions = std::fs::read_dir("/usr/lib/postgresql").ok()?.flatten();
-        versions.map(|version| version.path().join("bin/initdb")).filter(|file| file.is_file()).max()
+        versions
+            .map(|version| version.path().join("bin/initdb"))
+            .filter(|file| file.is_file())
+            .max()
     };
     Some(crate::on_path("initdb").or_else(debian)?.canonicalize().ok()?.parent()?.to_owned())
 }
@@ -104,6 +124,11 @@ fn programs() -> Option<PathBuf> {
 /// it while the server is down.
 pub fn spare_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next = || 20_000 + ((std::process::id() * 101 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000) as u16;
-    std::iter::repeat_with(next).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+    let next = || {
+        20_000
+            + ((std::process::id() * 101 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000) as u16
+    };
+    std::iter::repeat_with(next)
+        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .unwrap()
 }

@@ -18,6 +18,7 @@ pub fn query(url: &str, sql: &str) -> Vec<String> {
         let real = |_| row.try_get::<f64, _>(column).map(|value| value.to_string());
         whole.or_else(real).or_else(|_| row.try_get(column)).unwrap_or_default()
     };
-    let line = |row| (0..Row::len(row)).map(|column| show(row, column)).collect::<Vec<_>>().join("|");
+    let line =
+        |row| (0..Row::len(row)).map(|column| show(row, column)).collect::<Vec<_>>().join("|");
     rows.unwrap_or_else(|error| panic!("{sql}: {error}")).iter().map(line).collect()
 }

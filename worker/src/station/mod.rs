@@ -126,9 +126,11 @@ impl<'a> Station<'a> {
     }
 
     fn ask_for_trials(&mut self) {
-        let free_slots = self.share.slots.saturating_sub(self.running.len() + self.preparing.len());
-        let is_held_up =
-            !self.waiting.is_empty() || self.running.values().any(|r| r.job.lease.alone);
+        let free_slots = self.share.slots - self.running.len();
+        // Whatever was leased now would only wait here, while another worker could train it.
+        let is_held_up = !self.preparing.is_empty()
+            || !self.waiting.is_empty()
+            || self.running.values().any(|running| running.job.lease.alone);
         if self.offer.is_some()
             || free_slots == 0
             || is_held_up
@@ -222,7 +224,9 @@ impl<'a> Station<'a> {
                 let Some(running) = self.running.remove(&attempt) else { return Ok(()) };
                 let outcome = outcome.filter(|_| is_sound(&running));
                 match &outcome {
-                    Some(Outcome::Measured(measured)) => running.job.log("trained", Some(measured.steps)),
+                    Some(Outcome::Measured(measured)) => {
+                        running.job.log("trained", Some(measured.steps))
+                    }
                     Some(Outcome::Invalid(cause)) => running.job.log(cause, None),
                     None => running.job.log("stopped", None),
                 }
@@ -244,6 +248,7 @@ impl<'a> Station<'a> {
             None => tracing::info!(model, slots, "{name} is ready"),
             Some((cause, jobs)) => {
                 tracing::warn!("training on {name} crashed, and has been restarted: {cause}");
+                jobs.iter().for_each(|job| job.log("crashed", None));
                 // Images that were cut or taken away under a trial explain a crash by themselves.
                 let is_explained =
                     jobs.iter().flat_map(|job| &job.inputs).any(|input| !input.is_current());
