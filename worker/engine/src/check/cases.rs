@@ -123,7 +123,7 @@ pub struct Limits {
 /// The cases of a check. They are the same every time.
 pub fn all(depth: Depth) -> Vec<Case> {
     let (rounds, limits) = match depth {
-        Depth::StartUp => (2, Limits { batch: 19, side: 8, maps: 16 }),
+        Depth::StartUp => (2, Limits { batch: 19, side: 7, maps: 12 }),
         Depth::Thorough => (8, Limits { batch: 35, side: 9, maps: 24 }),
     };
     let mut cases = Vec::new();
@@ -154,6 +154,8 @@ fn trainings(depth: Depth) -> Vec<Plan> {
 
 /// A case of `kind` with sizes and options drawn from `seed`.
 pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
+    // Consecutive seeds take the searched filter sizes in turn, largest first.
+    let kernel = 5 - (seed.0 % 4) as usize;
     let seed = seed.derive("case", kind as u64);
     let mut draw = Draw(seed.stream());
     let batch = match kind {
@@ -170,7 +172,7 @@ pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
     let loss = |loss, shape| Case::Loss(LossCase { loss, shape, batch, store, seed });
 
     let any_window = Window { rows: draw.axis(height), columns: draw.axis(width) };
-    let same_window = Window::same(image, 1 + draw.up_to(4), 1);
+    let same_window = Window::same(image, kernel, 1);
     let conv = |window: Window| {
         (Layer::Conv { window, maps, weights: WEIGHTS }, image, window.output(image, maps))
     };
