@@ -22,7 +22,7 @@ pub struct Matrix {
     pub maps: usize,
     /// The vectors of a row that hold maps.
     pub columns: usize,
-    /// The vectors from one row to the next.
+    /// The vectors from one row to the next. Those beyond `columns` hold nothing of meaning.
     pub stride: usize,
     /// The scalars from one row to the next.
     pub pitch: usize,

@@ -25,8 +25,8 @@ pub fn per_map<S: Simd, const N: usize>(
             for column in 0..layout.shape.width {
                 let first = row * layout.row() + column * layout.pixel();
                 for map in 0..maps {
-                    for at in map * width..(map + 1) * width {
-                        let (terms, sums) = (terms(map, first + at), &mut pixel[at]);
+                    for (vector, sums) in pixel[map * width..][..width].iter_mut().enumerate() {
+                        let terms = terms(map, first + map * width + vector);
                         for which in 0..N {
                             sums[which] += terms[which];
                         }

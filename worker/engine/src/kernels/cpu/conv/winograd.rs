@@ -195,6 +195,26 @@ impl Tiling {
     }
 }
 
+impl Pass {
+    /// The gradient of one point's filter, from the pixels on both its sides. The sum runs over
+    /// `images`, so the place is first `turned` to have its maps in the lanes.
+    fn correlate<S: Simd>(
+        self,
+        simd: S,
+        (covered, place): (&[Vector<S>], &[Vector<S>]),
+        images: usize,
+        turned: &mut [Vector<S>],
+        gradient: &mut [Vector<S>],
+        finish: Finish,
+    ) {
+        let Pass { filter, places, .. } = self;
+        transpose(simd, &place[..places.pixel()], places.width, turned, filter.stride);
+        let values = scalars::<S>(covered);
+        let a = Left { values, rows: filter.channels, row_stride: places.span, step_stride: 1 };
+        multiply(simd, a, filter.as_right(turned), &Run::whole(images), gradient, finish);
+    }
+}
+
 pub fn forward<S: Simd>(
     Job { team, workspace, pass }: Job<S>,
     filter: &[Vector<S>],
@@ -242,8 +262,8 @@ pub fn backward<S: Simd>(
         &mut workspace.private,
         2 * tiling.cycles(),
         parts.chunks_exact_mut(matrix.len()).enumerate(),
-        #[inline(always)]
         |scratch, (part, gradient)| {
+            // The points of `dy`, of `x` and of the filter's gradient; and a pixel beyond the edge.
             let [slots, inputs, sums, turned, outside] = scratch.buffers([
                 (SQUARE + 1) * slot,
                 SQUARE * slot,
@@ -260,22 +280,12 @@ pub fn backward<S: Simd>(
                 let mut evaluated = Target::new(inputs, evenly(0, slot), to.pixel());
                 convert::<S, Evaluate>(simd, tiling.sides, &own.source(), &mut evaluated);
 
-                let images = Run::whole(to.images(tile / (tiling.tiles() / to.groups)).len());
+                let images = to.images(tile / (tiling.tiles() / to.groups)).len();
+                let finish = Finish::accumulate(tile == part * share);
                 for point in 0..SQUARE {
-                    let (covered, places) =
-                        pass.orient(&slots[(point + 1) * slot..], &inputs[point * slot..]);
-                    transpose(
-                        simd,
-                        &places[..pass.places.pixel()],
-                        to.width,
-                        turned,
-                        matrix.stride,
-                    );
-                    let (values, rows) = (scalars::<S>(covered), matrix.channels);
-                    let a = Left { values, rows, row_stride: to.span, step_stride: 1 };
-                    let b = matrix.as_right(turned);
-                    let finish = Finish::accumulate(tile == part * share);
-                    multiply(simd, a, b, &images, &mut sums[point * layer..], finish);
+                    let pixels = pass.orient(&slots[(point + 1) * slot..], &inputs[point * slot..]);
+                    let sums = &mut sums[point * layer..];
+                    pass.correlate(simd, pixels, images, turned, sums, finish);
                     if store.is_some() {
                         tiling.multiply(simd, points, point, None, slots);
                     }
