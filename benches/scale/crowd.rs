@@ -33,9 +33,10 @@ pub fn run() {
     site.ok("submit s.toml");
     let (coordinator, runtime, spans) =
         (coordinator(&site), Runtime::new().unwrap(), Spans::default());
-    let _inside = runtime.enter();
+    let inside = runtime.enter();
     let workers: Vec<_> =
         (1..=WORKERS).map(|id| tokio::spawn(work(connect(&site), id, spans.clone()))).collect();
+    drop(inside);
     sleep(WARM_UP);
     let from = Instant::now();
     sleep(WINDOW);
@@ -59,6 +60,8 @@ pub fn run() {
         "  coordinator: {:.0} MB at its peak, {connections} database connections",
         peak_megabytes(coordinator.id()).unwrap()
     );
+    workers.iter().for_each(|worker| worker.abort());
+    runtime.shutdown_timeout(Duration::from_secs(5));
 }
 
 /// Waits for one trial, as a worker that was waiting for a coordinator does.

@@ -3,6 +3,7 @@
 //! Invariant: these need no token, so they give totals only, and never a name, a spec or an error.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -12,8 +13,11 @@ use axum::routing::get;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use crate::schedule::Signals;
+use crate::schedule::{Signals, within};
 use crate::store::{Store, StoreError};
+
+/// Well inside the time that Prometheus gives a scrape, so that it sees a database that is down.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 type Sources = State<(Store, Arc<Signals>)>;
 
@@ -27,7 +31,7 @@ pub(crate) fn router(store: Store, signals: Arc<Signals>) -> Router {
 }
 
 async fn ready(State((store, _)): Sources) -> (StatusCode, &'static str) {
-    match store.now().await {
+    match within(PATIENCE, store.now()).await {
         Ok(_) => (StatusCode::OK, "ok\n"),
         Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable\n"),
     }
@@ -43,7 +47,7 @@ async fn metrics(State((store, signals)): Sources) -> impl IntoResponse {
     ] {
         registry.register(name, help, counter.clone());
     }
-    let gauges = gauges(&store).await;
+    let gauges = within(PATIENCE, gauges(&store)).await;
     let is_up = ("database_up", "Whether the database answers", i64::from(gauges.is_ok()));
     for (name, help, value) in gauges.into_iter().flatten().chain([is_up]) {
         registry.register(name, help, ConstGauge::new(value));

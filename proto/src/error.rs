@@ -1,6 +1,7 @@
 //! How a call can fail, sorted by what the caller should do about it.
 
 use std::error::Error;
+use std::io;
 
 use tonic::{Code, Status};
 
@@ -34,7 +35,10 @@ impl CallError {
     pub(crate) fn new(status: &Status, address: &str) -> CallError {
         // A status that the coordinator sent has no source; one that the link made has.
         if let Some(cause) = std::iter::successors(status.source(), |e| (*e).source()).last() {
-            return if cause.to_string().contains(WRONG_KEY) {
+            let is_eof =
+                cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof);
+            let cause = if is_eof { "it closed the connection".into() } else { cause.to_string() };
+            return if cause.contains(WRONG_KEY) {
                 CallError::Denied(format!(
                     "the coordinator at {address} is not the token's own: {WRONG_KEY}; \
                      run `swarmtune token` there for its token"

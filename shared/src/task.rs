@@ -72,9 +72,12 @@ impl Task {
             }
     }
 
-    /// The bytes that this needs on a device, images apart.
+    /// The bytes that this needs on a device. A GPU holds a copy of the images for each trial.
     pub fn memory(&self) -> u64 {
-        self.training().map_or(0, |training| training.plan.memory())
+        self.training().map_or(0, |Training { plan, fit, score, .. }| {
+            let images = fit.part.blob.bytes.saturating_add(score.part.blob.bytes);
+            plan.memory().saturating_add(images)
+        })
     }
 
     /// The network to train, if there is one.

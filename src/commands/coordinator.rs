@@ -95,6 +95,9 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
 
     let bound = listener.local_addr()?;
     let address = args.advertise.unwrap_or_else(|| reachable_as(bound));
+    if let Some(monitor) = &monitor {
+        tracing::info!("metrics are at http://{}/metrics", monitor.local_addr()?);
+    }
     let terms = Terms { lease: args.lease, only: None };
     let settings = Settings {
         terms,

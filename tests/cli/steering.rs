@@ -1,7 +1,7 @@
 //! Steering searches while workers are at them, and watching the cluster.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 use serde_json::Value;
 
@@ -87,8 +87,9 @@ fn a_cluster_gives_its_machines_back_when_it_is_done() {
 #[test]
 fn json_logs_and_metrics_follow_a_trial() {
     let site = Site::sqlite(&LONG_TRIAL.replace("800", "10"));
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let coordinator = site.coordinator(&format!("s.toml --json --metrics {address}"));
+    let coordinator = site.coordinator("s.toml --json --metrics 127.0.0.1:0");
+    let log = coordinator.log();
+    let address = log.split_once("http://").unwrap().1.split_once('/').unwrap().0;
     let get = |path: &str| {
         let (mut stream, mut page) = (TcpStream::connect(address).unwrap(), String::new());
         write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();

@@ -78,7 +78,7 @@ impl Share {
 }
 
 /// The bytes that trials may take of a GPU's memory or, given none, of this machine's or
-/// container's. The rest is left for images and for the process itself.
+/// container's. The rest is left for the process itself, and for the system.
 pub fn usable_memory(gpu: Option<u64>) -> u64 {
     let total = gpu.unwrap_or_else(|| {
         let memory = MemoryRefreshKind::nothing().with_ram();

@@ -71,7 +71,7 @@ impl Trouble {
 }
 
 /// Gives up on a database that has gone silent without closing its connection.
-async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, StoreError>>,
 ) -> Result<T, StoreError> {

@@ -13,7 +13,7 @@ pub(super) struct Work {
 }
 
 fn database_away() -> Status {
-    Status::unavailable("the coordinator cannot reach its database")
+    Status::unavailable("the coordinator is stopping, or cannot reach its database")
 }
 
 #[tonic::async_trait]

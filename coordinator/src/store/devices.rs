@@ -16,8 +16,8 @@ impl Store {
                  (SELECT COUNT(*) FROM attempts a
                   WHERE a.ended_at IS NULL AND a.worker_id = d.worker_id AND a.device = d.name)
              FROM devices d WHERE d.expires_at > {now} ORDER BY d.worker, d.worker_id, d.name";
-        let rows: Vec<(String, String, String, i64, i64, Option<String>, i64)> =
-            self.read().await?.all(sql, values![]).await?;
+        type Row = (String, String, String, i64, i64, Option<String>, i64);
+        let rows: Vec<Row> = self.read().await?.all(sql, values![]).await?;
         let status = rows.into_iter().map(|(worker, name, model, memory, slots, fault, trials)| {
             let device =
                 DeviceInfo { name, model, memory: memory as u64, slots: slots as usize, fault };

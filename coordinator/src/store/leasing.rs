@@ -46,7 +46,8 @@ impl Store {
         let firsts = column(offers.iter().map(|offer| offer.first_attempt));
         let mut granted = HashMap::new();
         for (first,) in tx.batch::<(i64,)>(sql, values![], firsts).await? {
-            let rows: Vec<(i64, i64, String, String, Option<String>, Option<i64>, i64)> = tx
+            type Row = (i64, i64, String, String, Option<String>, Option<i64>, i64);
+            let rows: Vec<Row> = tx
                 .all(
                     "SELECT a.id, t.id, s.name, t.task, t.checkpoint, b.bytes, t.alone
                      FROM attempts a JOIN trials t ON t.id = a.trial_id JOIN searches s ON s.id = t.search_id

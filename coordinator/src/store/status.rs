@@ -169,8 +169,8 @@ async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> {
 async fn progress(tx: &mut Tx, search: SearchId, counts: &mut Counts) -> Result<Vec<Option<Best>>> {
     let sql = "SELECT asked, told, trained, reused, failed, best_params, best_fitness FROM runs
                WHERE search_id = ? ORDER BY run";
-    let runs: Vec<(i64, i64, i64, i64, i64, Option<String>, Option<f64>)> =
-        tx.all(sql, values![search]).await?;
+    type Row = (i64, i64, i64, i64, i64, Option<String>, Option<f64>);
+    let runs: Vec<Row> = tx.all(sql, values![search]).await?;
     let mut bests = Vec::new();
     for (run, (asked, told, trained, reused, failed, params, fitness)) in
         runs.into_iter().enumerate()
