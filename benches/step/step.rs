@@ -2,10 +2,11 @@
 //! `docs/performance.md`.
 //!
 //! ```sh
-//! cargo bench -p swarmtune-engine --bench step -- [--threads N] [--compile] [PART_OF_A_NAME]
+//! cargo bench -p swarmtune-engine --bench step -- [--threads N] [--no-compile] [PART_OF_A_NAME]
 //! ```
 //!
-//! `PYTHON` names an interpreter that has PyTorch; the default is `python3`.
+//! `PYTHON` names an interpreter that has PyTorch; the default is `python3`. `torch.compile` needs
+//! a C++ compiler, and takes most of the time.
 
 use std::error::Error;
 use std::process::{Command, ExitCode, Stdio};
@@ -20,7 +21,7 @@ use swarmtune_shared::random::Seed;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// How long each side, and each of PyTorch's modes, is timed on a network.
-const SECONDS: f64 = 1.5;
+const SECONDS: f64 = 1.0;
 const PEER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../benches/step/step_time.py");
 
 struct Case {
@@ -118,6 +119,8 @@ impl Case {
         );
         let mut peer = Command::new(&python);
         peer.arg(PEER).args(arguments.split(' ')).args(options.compile.then_some("--compile"));
+        // The engine asks for huge pages, so the peer gets them too.
+        peer.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
         let advice = format!("`{python}` did not time PyTorch; set PYTHON to a Python that has it");
         let output = peer.stderr(Stdio::inherit()).output().map_err(|_| advice.as_str())?;
         match Vec::from_iter(String::from_utf8_lossy(&output.stdout).split_whitespace())[..] {
@@ -136,12 +139,12 @@ struct Options {
 impl Options {
     /// None unless `cargo bench` is the caller: `cargo test --all-targets` runs benchmarks too.
     fn parse() -> Result<Option<Options>> {
-        let mut options = Options { threads: 1, compile: false, filter: String::new() };
+        let mut options = Options { threads: 1, compile: true, filter: String::new() };
         let (mut arguments, mut wanted) = (std::env::args().skip(1), false);
         while let Some(argument) = arguments.next() {
             match argument.as_str() {
                 "--bench" => wanted = true,
-                "--compile" => options.compile = true,
+                "--no-compile" => options.compile = false,
                 "--threads" => {
                     let count = arguments.next().and_then(|count| count.parse().ok());
                     options.threads = count.ok_or("--threads needs a number")?;
