@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use swarmtune_coordinator::search::Swarm;
-use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::random::Seed;
 use swarmtune_shared::space::Position;
 use swarmtune_shared::spec::{Objective, Source, Spec};
@@ -27,7 +26,7 @@ fn median_best(function: &str, algorithm: &str) -> f64 {
         for _ in 0..50 {
             let value = |position: &Position| Some(objective.name.at(&position.0[0][0]));
             let results: Vec<_> = positions(&mut swarm, &spec).iter().map(value).collect();
-            swarm.tell(&results);
+            swarm.tell(&results, &spec.search);
         }
         swarm.best().unwrap().fitness
     };
@@ -59,45 +58,83 @@ fn a_tie_goes_to_the_earlier_and_a_failure_is_never_best() {
     let spec = spec("function.name = 'sphere'\nsearch = { algorithm = 'random', population = 4 }");
     let mut swarm = Swarm::new(Seed(0));
     let first = positions(&mut swarm, &spec);
-    swarm.tell(&[None, Some(f64::NEG_INFINITY), Some(2.0), Some(2.0)]);
+    swarm.tell(&[None, Some(f64::NEG_INFINITY), Some(2.0), Some(2.0)], &spec.search);
     positions(&mut swarm, &spec);
-    swarm.tell(&[Some(2.0), Some(f64::NAN), None, Some(3.0)]);
+    swarm.tell(&[Some(2.0), Some(f64::NAN), None, Some(3.0)], &spec.search);
     assert_eq!(swarm.best().unwrap().position, first[2]);
 }
 
-const FCAE: &str = "data.name = 'mnist'\nfcae.pool_layers = [1, 2]\nsearch.population = 8";
+#[test]
+fn every_swarm_beats_random_search_on_the_sphere() {
+    let random = median_best("sphere", "random");
+    for algorithm in ["bat", "cuckoo", "firefly"] {
+        let median = median_best("sphere", algorithm);
+        assert!(median < random, "{algorithm} reached {median}, and random {random}");
+    }
+}
+
+const OBJECTIVES: [&str; 3] = [
+    "data.name = 'mnist'\nfcae = { pool_layers = [1, 2], l2 = { min = 1e-6, max = 0.1, scale = 'log' } }",
+    "data.name = 'usps'\ndropout = {}",
+    "function.name = 'ackley'",
+];
+
+fn lengths(position: &Position) -> Vec<usize> {
+    position.0.iter().map(Vec::len).collect()
+}
+
+fn restore(swarm: &Swarm) -> Swarm {
+    serde_json::from_str(&serde_json::to_string(swarm).unwrap()).unwrap()
+}
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 48,
+        cases: 200,
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
         ..ProptestConfig::default()
     })]
 
     #[test]
-    fn particles_keep_their_lengths_and_ranges_and_survive_being_saved(
+    fn every_algorithm_keeps_its_budget_and_ranges_through_failures_and_restarts(
         seed: u64,
-        generations in prop::collection::vec(prop::collection::vec(prop::option::of(0.0..1.0), 8), 1..12),
+        algorithm in prop::sample::select(&["pso", "bat", "cuckoo", "firefly", "random"]),
+        reference in prop::sample::select(&["x", "gbest"]),
+        objective in prop::sample::select(&OBJECTIVES),
+        generations in prop::collection::vec(
+            prop::collection::vec(prop::option::weighted(0.7, 0.0..1.0), 6),
+            1..8,
+        ),
     ) {
-        let spec = spec(FCAE);
+        let search = format!("population = 6, algorithm = '{algorithm}', reference = '{reference}'");
+        let spec = spec(&format!("{objective}\nsearch = {{ {search} }}"));
+        let space = spec.objective().space();
         let (mut unbroken, mut restored) = (Swarm::new(Seed(seed)), Swarm::new(Seed(seed)));
-        let mut born_with = None;
+        let (mut before, mut lowest) = (Vec::new(), None);
         for results in generations {
+            let best = unbroken.best().map(|best| lengths(&best.position));
             let moved = positions(&mut unbroken, &spec);
             prop_assert_eq!(&moved, &positions(&mut restored, &spec));
-            let mut lengths = Vec::new();
+            prop_assert_eq!(moved.len(), 6);
             for position in &moved {
-                for (x, axis) in position.numbers().zip(spec.objective().space().axes(position)) {
+                for (x, axis) in position.numbers().zip(space.axes(position)) {
                     prop_assert!((axis.min..=axis.max).contains(&x));
                 }
-                let Candidate::Block(block) = spec.objective().decode(position) else { unreachable!() };
-                prop_assert!(block.conv.iter().all(|c| (2..=5).contains(&c.kernel) && (20..=100).contains(&c.maps)));
-                lengths.push((block.conv.len(), block.pool.len()));
+                let params = serde_json::json!(spec.objective().decode(position));
+                prop_assert!(spec.candidate("params", &params).is_ok());
             }
-            prop_assert_eq!(born_with.get_or_insert_with(|| lengths.clone()), &lengths);
-            restored = serde_json::from_str(&serde_json::to_string(&restored).unwrap()).unwrap();
-            unbroken.tell(&results);
-            restored.tell(&results);
+            // The other two draw particles afresh, lengths and all.
+            let now: Vec<_> = moved.iter().map(lengths).collect();
+            if let Some(best) = best.filter(|_| !["cuckoo", "random"].contains(&algorithm)) {
+                prop_assert_eq!(&now, &if reference == "x" { before } else { vec![best; 6] });
+            }
+            before = now;
+
+            restored = restore(&restored);
+            unbroken.tell(&results, &spec.search);
+            restored.tell(&results, &spec.search);
+            restored = restore(&restored);
+            lowest = results.into_iter().chain([lowest]).flatten().min_by(f64::total_cmp);
+            prop_assert_eq!(unbroken.best().map(|best| best.fitness), lowest);
         }
     }
 }

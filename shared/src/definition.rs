@@ -129,9 +129,7 @@ impl Definition {
                 self.spec.search.generations.max(other.spec.search.generations);
             spec.final_training = other.spec.final_training.clone();
         }
-        if self.spec.search.algorithm != crate::spec::Algorithm::Pso {
-            ours.spec.search.pso = theirs.spec.search.pso;
-        }
+        theirs.spec.search = theirs.spec.search.with_unused_tables_of(&ours.spec.search);
         let json = |spec: &Spec| serde_json::json!(spec);
         let mut found = crate::spec::differences(&json(&ours.spec), &json(&theirs.spec));
         if found.is_empty() && ours.images != theirs.images {

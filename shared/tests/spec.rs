@@ -180,6 +180,8 @@ fn a_stored_definition_reads_back_and_is_checked_again() {
 fn budgets_only_grow_and_other_changes_are_shown() {
     let stored = define(DROPOUT, &["runs=3"]).unwrap();
     let extend = |overrides: &[&str]| stored.extended_by(&define(DROPOUT, overrides).unwrap());
+    assert_eq!(extend(&["search.bat.loudness=0.1"]).unwrap(), stored);
+    assert!(extend(&["search.pso.inertia=0.1"]).is_err());
     assert_eq!(extend(&["search.generations=2"]).unwrap(), stored);
     assert_eq!(extend(&["final.baselines=[{rate=0},{rate=0.5}]"]).unwrap(), stored);
     assert_eq!(extend(&["search.generations=20"]).unwrap().spec().evaluations(), 3 * 7 * 20);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use swarmtune_shared::definition::{Definition, SplitSizes};
-use swarmtune_shared::spec::{Algorithm, Objective, Pso};
+use swarmtune_shared::spec::{Objective, Reference};
 
 use crate::args::SpecArgs;
 use crate::output::Output;
@@ -71,12 +71,11 @@ fn describe(definition: &Definition) -> Vec<(&'static str, String)> {
     }
 
     let search = &spec.search;
-    let Pso { inertia, cognitive, social } = search.pso;
-    let settings = match search.algorithm {
-        Algorithm::Pso => format!(" (inertia {inertia}, cognitive {cognitive}, social {social})"),
-        Algorithm::Random => String::new(),
-    };
-    lines.push(("algorithm", format!("{}{settings}", search.algorithm)));
+    let algorithm = search.algorithm.to_string();
+    let table = json!(search)[&algorithm].as_object().cloned().unwrap_or_default();
+    let settings = table.iter().map(|(key, value)| format!(", {key} {value}"));
+    let reference = if search.reference == Reference::Gbest { ", gBest-reference" } else { "" };
+    lines.push(("algorithm", format!("{algorithm}{reference}{}", settings.collect::<String>())));
     let factors =
         [(spec.runs, "run"), (search.generations, "generation"), (search.population, "particle")];
     let factors = factors.map(|(count, noun)| counted(count as u64, noun)).join(" × ");

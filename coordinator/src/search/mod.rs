@@ -4,37 +4,39 @@
 //! and results come in particle order. So a swarm that is saved and restored at any point makes
 //! the same moves as one that never stopped.
 
+mod bat;
+mod cuckoo;
+#[cfg(test)]
+mod example;
+mod firefly;
+mod particle;
 mod pso;
 
 use serde::{Deserialize, Serialize};
 use swarmtune_shared::random::{Random, Seed};
-use swarmtune_shared::space::{Position, Space};
-use swarmtune_shared::spec::{Algorithm, Search};
+use swarmtune_shared::space::Space;
+use swarmtune_shared::spec::{Algorithm, Reference, Search};
 
-/// A position with the fitness found there.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Scored {
-    /// Where.
-    pub position: Position,
-    /// Lower is better.
-    pub fitness: f64,
+use self::particle::Seat;
+pub use self::particle::{Particle, Scored};
+
+/// Where a move takes its draws from. Tests script them.
+trait Dice {
+    /// Uniform on [0, 1).
+    fn unit(&mut self) -> f64;
+    /// Normal, with mean 0 and deviation 1.
+    fn normal(&mut self) -> f64;
 }
 
-/// One member of a swarm.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Particle {
-    /// Where it is.
-    pub position: Position,
-    /// Its last move, before the walls of the space cut it short.
-    pub velocity: Position,
-    /// The best place that it has been, unless all its candidates failed.
-    pub best: Option<Scored>,
-}
+impl Dice for Random {
+    fn unit(&mut self) -> f64 {
+        Random::unit(self)
+    }
 
-impl Particle {
-    fn drawn(space: &Space, random: &mut Random, best: Option<Scored>) -> Particle {
-        let position = space.draw(random);
-        Particle { velocity: position.zeros_like(), position, best }
+    /// Box and Muller's method, on `libm`, which gives the same bits on every system.
+    fn normal(&mut self) -> f64 {
+        let radius = (-2.0 * libm::log(1.0 - self.unit())).sqrt();
+        radius * libm::cos(std::f64::consts::TAU * self.unit())
     }
 }
 
@@ -52,35 +54,51 @@ impl Swarm {
         Swarm { random: seed.stream(), particles: Vec::new(), best: None }
     }
 
-    /// Makes the next generation: the first at random, each later one by the algorithm's move.
+    /// Makes the next generation: by the algorithm's move or, while there is no best to move
+    /// toward, at random.
     pub fn ask(&mut self, space: &Space, search: &Search) -> &[Particle] {
         let Swarm { random, particles, best } = self;
-        for particle in particles.iter_mut() {
-            match search.algorithm {
-                Algorithm::Pso => {
-                    let draws = pso::Draws { social: random.unit(), cognitive: random.unit() };
-                    let swarm_best = best.as_ref().map(|best| &best.position);
-                    pso::step(particle, swarm_best, space, search.pso, draws);
-                }
-                Algorithm::Random => {
-                    *particle = Particle::drawn(space, random, particle.best.take())
-                }
-            }
+        let Some(Scored { position: best, .. }) = best else {
+            *particles = (0..search.population).map(|_| Particle::drawn(space, random)).collect();
+            return particles;
+        };
+        if search.reference == Reference::Gbest {
+            particles.iter_mut().for_each(|particle| particle.reshape(best, space));
         }
-        particles.resize_with(search.population, || Particle::drawn(space, random, None));
+        let each = particles.iter_mut();
+        match search.algorithm {
+            Algorithm::Pso => each.for_each(|p| pso::step(p, best, space, search.pso, random)),
+            Algorithm::Bat => each.for_each(|p| bat::step(p, best, space, search.bat, random)),
+            Algorithm::Cuckoo => cuckoo::step(particles, best, space, search.cuckoo, random),
+            Algorithm::Firefly => firefly::step(particles, space, search.firefly, random),
+            Algorithm::Random => each.for_each(|particle| particle.redraw(space, random)),
+        }
         particles
     }
 
     /// Takes the fitness of each particle in order, or none for a candidate that failed. Only a
     /// lower fitness replaces a best, so a tie goes to the earlier generation and particle.
-    pub fn tell(&mut self, results: &[Option<f64>]) {
+    pub fn tell(&mut self, results: &[Option<f64>], search: &Search) {
         assert_eq!(results.len(), self.particles.len(), "a generation is told whole");
         for (particle, result) in self.particles.iter_mut().zip(results) {
-            let Some(fitness) = result.filter(|fitness| fitness.is_finite()) else { continue };
+            let fitness = result.filter(|fitness| fitness.is_finite());
+            let tried = Seat { position: particle.position.clone(), fitness };
             for best in [&mut particle.best, &mut self.best] {
-                if best.as_ref().is_none_or(|best| fitness < best.fitness) {
-                    *best = Some(Scored { position: particle.position.clone(), fitness });
+                let is_better = |&new: &f64| best.as_ref().is_none_or(|best| new < best.fitness);
+                if let Some(fitness) = fitness.filter(is_better) {
+                    *best = Some(Scored { position: tried.position.clone(), fitness });
                 }
+            }
+            let settles = match (search.algorithm, &particle.seat) {
+                (Algorithm::Pso | Algorithm::Random, _) => false,
+                (Algorithm::Firefly, _) | (_, None) => true,
+                (Algorithm::Bat, Some(seat)) => {
+                    bat::accepts(seat, &tried, search.bat, &mut self.random)
+                }
+                (Algorithm::Cuckoo, Some(seat)) => tried.rank() < seat.rank(),
+            };
+            if settles {
+                particle.seat = Some(tried);
             }
         }
     }

@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
                 self.fail_first_generation(tx).await?;
                 return Ok(true);
             }
-            self.swarm.tell(&results);
+            self.swarm.tell(&results, &self.search.definition.spec().search);
             self.told += 1;
         }
 

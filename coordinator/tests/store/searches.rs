@@ -39,9 +39,8 @@ async fn a_stored_search_makes_the_moves_of_a_swarm_in_memory(rig: Rig) {
                 .iter()
                 .map(|p| &p.position.0[0][0]);
             expected.extend(points.map(|x| (json!({"x": x}), Some(Function::Sphere.at(x)))));
-            swarm.tell(
-                &expected[expected.len() - 5..].iter().map(|result| result.1).collect::<Vec<_>>(),
-            );
+            let results: Vec<_> = expected[expected.len() - 5..].iter().map(|e| e.1).collect();
+            swarm.tell(&results, &spec.search);
         }
         assert_eq!(status.runs[run].best.as_ref().unwrap().fitness, swarm.best().unwrap().fitness);
     }

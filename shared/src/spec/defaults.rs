@@ -7,10 +7,11 @@ use crate::images::SetName;
 
 /// Adds the missing keys to a spec that has not been checked yet.
 pub(super) fn fill(spec: &mut Table) {
-    let name_in = |table: &str| spec.get(table)?.get("name").cloned();
-    let set = name_in("data").and_then(|name| name.try_into().ok());
-    let function = function(name_in("function").as_ref().and_then(Value::as_str));
-    for (key, defaults) in [("fcae", fcae()), ("dropout", dropout(set)), ("function", function)] {
+    let word = |table: &str, key: &str| spec.get(table)?.get(key)?.as_str();
+    let set = word("data", "name").and_then(|name| Value::from(name).try_into().ok());
+    let (dropout, function) =
+        (dropout(set, word("search", "algorithm")), function(word("function", "name")));
+    for (key, defaults) in [("fcae", fcae()), ("dropout", dropout), ("function", function)] {
         if spec.contains_key(key) {
             merge(spec, defaults);
         }
@@ -29,6 +30,9 @@ fn common() -> Table {
         generations = 50
         reference = "x"
         pso = { inertia = 0.72984, cognitive = 1.496172, social = 1.496172 }
+        bat = { f_min = 0.0, f_max = 2.0, loudness = 0.5, pulse_rate = 0.5 }
+        cuckoo = { beta = 1.5, abandon = 0.25, alpha = 0.8 }
+        firefly = { gamma = 1.0, beta0 = 1.0, alpha = 0.2 }
 
         [final]
         repeats = 0
@@ -60,7 +64,8 @@ fn fcae() -> Table {
     }
 }
 
-fn dropout(set: Option<SetName>) -> Table {
+fn dropout(set: Option<SetName>, algorithm: Option<&str>) -> Table {
+    let generations = if algorithm == Some("firefly") { 10 } else { 11 };
     let (batch, learning_rate) = match set {
         Some(SetName::Semeion) => (2, 0.001),
         Some(SetName::Usps) => (32, 0.01),
@@ -79,7 +84,7 @@ fn dropout(set: Option<SetName>) -> Table {
 
         [search]
         population = 7
-        generations = 11
+        generations = generations
         pso = { inertia = 0.7, cognitive = 1.7, social = 1.7 }
 
         [final]

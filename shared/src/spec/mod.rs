@@ -5,6 +5,7 @@
 
 mod defaults;
 mod diff;
+mod search;
 mod setting;
 mod source;
 mod validate;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::diff::differences;
+pub use self::search::{Algorithm, Bat, Cuckoo, Firefly, Pso, Reference, Search};
 pub use self::setting::{Scale, Setting};
 pub use self::source::{MAX_SPEC_BYTES, Source, SpecError};
 use crate::function::Function;
@@ -194,58 +196,6 @@ pub struct TestFunction {
     /// How long each trial waits.
     #[serde(with = "humantime_serde")]
     pub delay: Duration,
-}
-
-/// `[search]`
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Search {
-    /// How particles move.
-    pub algorithm: Algorithm,
-    /// Particles in a swarm.
-    pub population: usize,
-    /// Rounds of evaluation, the random first one included.
-    pub generations: usize,
-    /// Whose lengths count when two positions are compared.
-    pub reference: Reference,
-    /// The settings of `pso`. Other algorithms ignore them.
-    pub pso: Pso,
-}
-
-/// How particles move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Algorithm {
-    /// Particle swarm optimisation.
-    Pso,
-    /// Every candidate is drawn afresh.
-    Random,
-}
-
-impl std::fmt::Display for Algorithm {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// Whose lengths count when two positions are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Reference {
-    /// Those of the particle that moves.
-    X,
-}
-
-/// `[search.pso]`
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pso {
-    /// The share of its velocity that a particle keeps.
-    pub inertia: f64,
-    /// The pull of its own best.
-    pub cognitive: f64,
-    /// The pull of the swarm's best.
-    pub social: f64,
 }
 
 /// `[final]`

@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
-use super::{Dropout, Fcae, Mistake, Objective, Scale, Setting, Spec, TestFunction};
+use super::{
+    Algorithm, Dropout, Fcae, Mistake, Objective, Scale, Search, Setting, Spec, TestFunction,
+};
 use crate::candidate::{Candidate, Point, Rate};
 use crate::network::Block;
 use crate::plan::Schedule;
@@ -55,12 +57,33 @@ impl Spec {
 
     fn check_search(&self) -> Checked {
         let search = &self.search;
-        let most = MAX_NUMBERS_IN_A_SWARM / self.objective().space().most_numbers();
-        within("search.population", search.population, 1..=most.min(100_000))?;
+        let numbers = self.objective().space().most_numbers();
+        let most = match search.algorithm {
+            // Each firefly is drawn to every brighter one, so a move is quadratic.
+            Algorithm::Firefly => (100 * MAX_NUMBERS_IN_A_SWARM / numbers).isqrt().min(2000),
+            _ => (MAX_NUMBERS_IN_A_SWARM / numbers).min(100_000),
+        };
+        within("search.population", search.population, 1..=most)?;
         within("search.generations", search.generations, 1..=1_000_000)?;
-        within("search.pso.inertia", search.pso.inertia, 0.0..=10.0)?;
-        within("search.pso.cognitive", search.pso.cognitive, 0.0..=10.0)?;
-        within("search.pso.social", search.pso.social, 0.0..=10.0)
+        let Search { pso, bat, cuckoo, firefly, .. } = search;
+        let settings = [
+            ("pso.inertia", pso.inertia, 0.0..=10.0),
+            ("pso.cognitive", pso.cognitive, 0.0..=10.0),
+            ("pso.social", pso.social, 0.0..=10.0),
+            ("bat.f_max", bat.f_max, 0.0..=10.0),
+            ("bat.f_min", bat.f_min, 0.0..=bat.f_max),
+            ("bat.loudness", bat.loudness, SHARE),
+            ("bat.pulse_rate", bat.pulse_rate, SHARE),
+            ("cuckoo.beta", cuckoo.beta, 0.5..=1.99),
+            ("cuckoo.abandon", cuckoo.abandon, SHARE),
+            ("cuckoo.alpha", cuckoo.alpha, 0.0..=10.0),
+            ("firefly.gamma", firefly.gamma, COEFFICIENT),
+            // Above 2, each pull would overshoot by more than the gap that it closes.
+            ("firefly.beta0", firefly.beta0, 0.0..=2.0),
+            ("firefly.alpha", firefly.alpha, 0.0..=2.0),
+        ];
+        let check = |(key, value, limits)| within(&format!("search.{key}"), value, limits);
+        settings.into_iter().try_for_each(check)
     }
 
     fn check_final(&self) -> Checked {
