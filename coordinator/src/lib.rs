@@ -5,6 +5,7 @@
 
 mod identity;
 mod monitor;
+pub mod report;
 mod schedule;
 pub mod search;
 mod server;

@@ -167,14 +167,18 @@ impl Client {
 
     /// The status of every search.
     pub async fn searches(&self) -> Result<Vec<SearchStatus>, CallError> {
-        self.list(self.control().status(wire::StatusRequest { name: None }).await)
+        self.list(self.control().status(wire::Selection { name: None }).await)
     }
 
     /// The status of one search.
     pub async fn status(&self, name: &str) -> Result<SearchStatus, CallError> {
-        let request = wire::StatusRequest { name: Some(name.into()) };
-        let found = self.list(self.control().status(request).await)?.pop();
-        found.ok_or_else(|| CallError::Failed("the coordinator's answer is empty".into()))
+        let request = wire::Selection { name: Some(name.into()) };
+        self.only(self.control().status(request).await)
+    }
+
+    /// The spec and the images of one search.
+    pub async fn definition(&self, name: &str) -> Result<Definition, CallError> {
+        self.only(self.control().definitions(wire::Selection { name: Some(name.into()) }).await)
     }
 
     /// The next page of a search's evaluations. An empty page is the last.
@@ -225,6 +229,13 @@ impl Client {
 
     fn answer<T>(&self, result: Result<Response<T>, Status>) -> Result<T, CallError> {
         result.map(Response::into_inner).map_err(|status| self.error(&status))
+    }
+
+    fn only<T: DeserializeOwned>(
+        &self,
+        result: Result<Response<wire::Document>, Status>,
+    ) -> Result<T, CallError> {
+        self.list(result)?.pop().ok_or_else(|| CallError::Failed("the answer is empty".into()))
     }
 
     fn list<T: DeserializeOwned>(

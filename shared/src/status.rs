@@ -190,16 +190,18 @@ impl TestResult {
     /// Sums up the repeats: for each, its accuracy or the cause of its failure.
     pub fn of(repeats: &[Result<f64, String>]) -> TestResult {
         let all: Result<Vec<f64>, String> = repeats.iter().cloned().collect();
-        let n = repeats.len() as f64;
-        let moments = all.as_ref().ok().map(|all| {
-            let mean = all.iter().sum::<f64>() / n;
-            let squares: f64 = all.iter().map(|value| (value - mean).powi(2)).sum();
-            (mean, (squares / (n - 1.0).max(1.0)).sqrt())
-        });
-        let (accuracy, std) = moments.unzip();
+        let (accuracy, std) = all.as_deref().ok().map(mean_and_deviation).unzip();
         let repeats = repeats.iter().map(|repeat| repeat.clone().ok()).collect();
         TestResult { accuracy, std, repeats, error: all.err() }
     }
+}
+
+/// The mean of `values`, and their sample standard deviation, which is 0 for a single one.
+pub fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
+    let n = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / n;
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    (mean, (squares / (n - 1.0).max(1.0)).sqrt())
 }
 
 /// Where an evaluation stands.

@@ -1,6 +1,7 @@
 //! The subcommands, a module each.
 
 mod check;
+mod compare;
 mod coordinator;
 mod doctor;
 mod run;
@@ -38,6 +39,8 @@ pub enum Command {
     Status(status::Args),
     /// Print every evaluation of a search, one JSON object a line
     Trials(trials::Args),
+    /// Set finished searches and their baselines side by side, with Wilcoxon tests
+    Compare(compare::Args),
     /// Show the connected workers and their devices
     Workers(ClusterArgs),
     /// Start no more trials of a search. Those under way finish
@@ -74,6 +77,7 @@ impl Command {
             Command::Submit(args) => submit::run(args, output).await,
             Command::Status(args) => status::of_searches(args, output).await,
             Command::Trials(args) => trials::run(args).await,
+            Command::Compare(args) => compare::run(args, output).await,
             Command::Workers(args) => status::of_workers(args, output).await,
             Command::Pause(args) => steer::run(args, Action::Pause, output).await,
             Command::Resume(args) => steer::run(args, Action::Resume, output).await,

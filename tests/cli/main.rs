@@ -2,6 +2,7 @@
 
 mod chaos;
 mod cluster_faults;
+mod compare;
 mod database_faults;
 mod harness;
 mod local;

@@ -57,8 +57,12 @@ impl control_server::Control for Control {
         Ok(wire::Receipt { effect: effect.into(), missing }.into())
     }
 
-    async fn status(&self, request: Request<wire::StatusRequest>) -> Answer<wire::Document> {
+    async fn status(&self, request: Request<wire::Selection>) -> Answer<wire::Document> {
         document(&self.store.status(request.get_ref().name.as_deref()).await?)
+    }
+
+    async fn definitions(&self, request: Request<wire::Selection>) -> Answer<wire::Document> {
+        document(&self.store.definitions(request.get_ref().name.as_deref()).await?)
     }
 
     async fn trials(&self, request: Request<wire::TrialsRequest>) -> Answer<wire::Document> {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use swarmtune_shared::definition::Definition;
 use swarmtune_shared::ids::SearchId;
 use swarmtune_shared::status::{
     Baseline, Best, Counts, Evaluation, Progress, RunStatus, SearchState, SearchStatus, TestResult,
@@ -42,6 +43,12 @@ impl Store {
             found.push(status(&mut tx, search).await?);
         }
         Ok(found)
+    }
+
+    /// The definition of the search called `name`, or else of every search.
+    pub async fn definitions(&self, name: Option<&str>) -> Result<Vec<Definition>> {
+        let searches = named(&mut self.read().await?, name).await?;
+        Ok(searches.into_iter().map(|search| search.definition).collect())
     }
 
     /// A page of a search's evaluations, ordered by run, block, generation and particle. `after`

@@ -1,0 +1,119 @@
+//! `swarmtune compare`
+
+use swarmtune_coordinator::report::{Comparison, Measure, Row, Standing};
+use swarmtune_proto::Client;
+
+use crate::args::{ClusterArgs, IfMissing};
+use crate::failure::mistake;
+use crate::output::Output;
+use crate::tables::{self, fitness};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Finished searches with one seed and the same data
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+    /// How to write the table
+    #[arg(long, value_enum, default_value = "table", conflicts_with = "json")]
+    format: Format,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Markdown,
+    Latex,
+}
+
+pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
+    let fetch = async |client: &Client| {
+        let mut searches = Vec::new();
+        for name in &args.names {
+            searches.push((client.definition(name).await?, client.status(name).await?));
+        }
+        Ok(searches)
+    };
+    let searches = args.cluster.with(IfMissing::Refuse, fetch).await?;
+    let comparison = Comparison::new(&searches).map_err(mistake)?;
+    output.result(&comparison, || {
+        let measure = match comparison.measure {
+            Measure::TestAccuracy => "test accuracy, %",
+            Measure::Fitness => "best fitness",
+        };
+        let header = ["search", "n", measure, "mean settings", "trained", "standing"];
+        let rows: Vec<_> = comparison.searches.iter().map(|row| cells(row, &comparison)).collect();
+        let table = match args.format {
+            Format::Table => tables::table(&header).add_rows(rows).to_string(),
+            Format::Markdown => markdown(header.map(String::from), &rows),
+            Format::Latex => latex(header.map(String::from), &rows),
+        };
+        [table].into_iter().chain(comparison.note()).collect::<Vec<_>>().join("\n\n")
+    })
+}
+
+type Cells = [String; 6];
+
+fn cells(row: &Row, comparison: &Comparison) -> Cells {
+    let value = match comparison.measure {
+        Measure::TestAccuracy => format!("{:.2} ± {:.2}", 100.0 * row.mean, 100.0 * row.std),
+        Measure::Fitness => format!("{} ± {}", fitness(row.mean), fitness(row.std)),
+    };
+    let settings = row
+        .settings
+        .iter()
+        .map(|(name, mean)| format!("{name} {}", fitness(mean.as_f64().unwrap_or(0.0))));
+    let best =
+        comparison.searches.iter().find(|row| row.standing == Standing::Best).map(|row| &row.name);
+    let against_best = comparison.pairs.iter().find(|pair| {
+        (&pair.a, Some(&pair.b)) == (&row.name, best)
+            || (&pair.b, Some(&pair.a)) == (&row.name, best)
+    });
+    let p_value =
+        against_best.map(|pair| format!(", p = {}", fitness(pair.p_value))).unwrap_or_default();
+    let standing = match row.standing {
+        Standing::Best => "best".into(),
+        Standing::Tied => format!("tied{p_value}"),
+        Standing::Worse => format!("worse{p_value}"),
+        Standing::Unknown => String::new(),
+    };
+    let settings = settings.collect::<Vec<_>>().join(", ");
+    [
+        row.name.clone(),
+        row.values.len().to_string(),
+        value,
+        settings,
+        row.trained.to_string(),
+        standing,
+    ]
+}
+
+fn markdown(header: Cells, rows: &[Cells]) -> String {
+    let escape =
+        |c: char| if r"\`*_[]<>|&~$".contains(c) { format!(r"\{c}") } else { c.to_string() };
+    let line = |cells: &Cells| format!("| {} |", escaped(cells, escape).join(" | "));
+    let head = [line(&header), format!("|{}", "---|".repeat(header.len()))];
+    head.into_iter().chain(rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn latex(header: Cells, rows: &[Cells]) -> String {
+    let escape = |c: char| match c {
+        '±' => r"$\pm$".into(),
+        '×' => r"$\times$".into(),
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!(r"\{c}"),
+        '\\' => r"\textbackslash{}".into(),
+        '~' | '^' => format!(r"\{c}{{}}"),
+        '<' | '>' | '|' => format!("${c}$"),
+        // After a line break, these would be read as its options.
+        '[' | '*' => format!("{{{c}}}"),
+        _ => c.to_string(),
+    };
+    let line = |cells: &Cells| format!(r"{} \\", escaped(cells, escape).join(" & "));
+    let body = rows.iter().map(line).collect::<Vec<_>>().join("\n");
+    format!("\\begin{{tabular}}{{lrrlrl}}\n{}\n\\hline\n{body}\n\\end{{tabular}}", line(&header))
+}
+
+fn escaped(cells: &Cells, escape: impl Fn(char) -> String) -> Cells {
+    cells.each_ref().map(|cell| cell.chars().map(&escape).collect())
+}
