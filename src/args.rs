@@ -83,7 +83,7 @@ pub struct ClusterArgs {
     token: TokenArgs,
 }
 
-/// Whether a command may make an SQLite file that is not there.
+/// Whether a command may set up a database that is new.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfMissing {
     Create,
@@ -107,12 +107,15 @@ impl ClusterArgs {
             return work(&client).await;
         }
         let database = self.database.database()?;
-        if if_missing == IfMissing::Refuse && !database.exists() {
-            return Err(mistake(format_args!(
-                "there is no database {database}; run this in the folder of your search, or pass --db or --coordinator"
-            )));
-        }
-        let store = Store::open(&database).await?;
+        let store = match if_missing {
+            IfMissing::Create => Store::open(&database).await?,
+            IfMissing::Refuse => Store::open_existing(&database).await?.ok_or_else(|| {
+                mistake(format_args!(
+                    "no search has been stored in {database}; run this in the folder of your search, \
+                     or pass --db or --coordinator"
+                ))
+            })?,
+        };
         let result = work(&direct_client(&store)).await;
         store.close().await;
         result

@@ -103,7 +103,8 @@ async fn work(client: Client, id: i64, spans: Spans) {
             let (owed, reporter) = (std::mem::take(&mut reports), client.clone());
             let reporting = tokio::spawn(async move { reporter.record(owed).await });
             for lease in client.lease(offer(id, turn)).await.unwrap() {
-                let Ok(Task::Function { function, x, delay }) = serde_json::from_str(&lease.task)
+                let Ok(Task::Function { function, x, delay, .. }) =
+                    serde_json::from_str(&lease.task)
                 else {
                     return;
                 };

@@ -105,6 +105,8 @@ CREATE TABLE trials (
 );
 CREATE INDEX trials_queued ON trials (search_id, generation, cost DESC, id) WHERE state = 'queued';
 CREATE INDEX trials_open ON trials (search_id, run) WHERE state IN ('queued', 'running');
+-- Two coordinators cannot see each other's leases until they commit, so this keeps twins apart.
+CREATE UNIQUE INDEX trials_running ON trials (key) WHERE attempt_id IS NOT NULL;
 CREATE INDEX trials_checkpoint ON trials (checkpoint) WHERE checkpoint IS NOT NULL;
 CREATE INDEX trials_model ON trials (model) WHERE model IS NOT NULL;
 

@@ -153,8 +153,8 @@ impl Definition {
     ) -> Result<Task, ShapeError> {
         let training = match (self.spec.objective(), candidate) {
             (Objective::Function(spec), Candidate::Point(point)) => {
-                let x = point.x.clone();
-                return Ok(Task::Function { function: spec.name, x, delay: spec.delay });
+                let (x, seed) = (point.x.clone(), self.run_seed(run));
+                return Ok(Task::Function { function: spec.name, x, seed, delay: spec.delay });
             }
             (Objective::Fcae(spec), Candidate::Block(block)) => {
                 self.stage(run, purpose).fcae(spec, &self.spec, block)?

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::function::Function;
 use crate::images::Blob;
 use crate::plan::Plan;
+use crate::random::Seed;
 use crate::split::Split;
 
 /// Changes whenever the same task would give another result, or the same spec other tasks.
@@ -26,6 +27,8 @@ pub enum Task {
         function: Function,
         /// Where to evaluate it.
         x: Vec<f64>,
+        /// The run's, so that runs share no trial here either.
+        seed: Seed,
         /// How long to wait first.
         #[serde(with = "humantime_serde")]
         delay: Duration,

@@ -116,6 +116,10 @@ fn a_mistake_in_an_override_names_the_override() {
     let message = parse(FCAE, &["search.generation=3"]).unwrap_err();
     assert!(message.starts_with("--set search.generation=3: unknown key"), "{message}");
     assert!(message.contains("did you mean `generations`?"), "{message}");
+    assert!(
+        parse(FCAE, &["search.population=201", "runs=1000"]).unwrap_err().contains("over 200000")
+    );
+    assert!(!parse(FCAE, &["data.path=x"]).unwrap_err().contains("did you mean"));
     assert!(parse(FCAE, &["runs"]).unwrap_err().contains("KEY=VALUE"));
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use swarmtune_coordinator::store::{Store, Terms};
 use swarmtune_coordinator::{Certificate, Server, Settings, direct_client};
-use swarmtune_proto::{Role, Token};
+use swarmtune_proto::{Role, Submitted, Token};
 use swarmtune_shared::status::SearchState;
 use tokio::net::TcpListener;
 
@@ -93,6 +93,23 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
     let store = Store::open(&database).await?;
     let _only_coordinator = database.lock_for_coordinator()?;
 
+    let (client, mut names) = (direct_client(&store), Vec::new());
+    for file in files {
+        if client.submit(&file.definition, &file.contents).await? == Submitted::Changed {
+            tracing::warn!(
+                "`{}` now has the budget and the `[final]` of its spec file",
+                file.name()
+            );
+        }
+        names.push(file.name().to_owned());
+    }
+    for search in client.searches().await? {
+        if let Some(why @ swarmtune_shared::status::Waiting::Release { .. }) = search.waiting {
+            tracing::warn!("`{}` is not served: {why}", search.name);
+        }
+    }
+
+    // Workers are pointed here only now that nothing more can be refused.
     let bound = listener.local_addr()?;
     let address = args.advertise.unwrap_or_else(|| reachable_as(bound));
     if let Some(monitor) = &monitor {
@@ -107,16 +124,6 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
         monitor,
     };
     let server = Server::new(store.clone(), listener, settings).await?;
-    let (client, mut names) = (direct_client(&store), Vec::new());
-    for file in files {
-        client.submit(&file.definition, &file.contents).await?;
-        names.push(file.name().to_owned());
-    }
-    for search in client.searches().await? {
-        if let Some(why @ swarmtune_shared::status::Waiting::Release { .. }) = search.waiting {
-            tracing::warn!("`{}` is not served: {why}", search.name);
-        }
-    }
     tracing::info!("serving {database} on {bound}");
     invite(&address, &server.token(Role::Worker));
 
@@ -125,20 +132,28 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
         () = done(&store), if args.exit_when_done => tracing::info!("no search is running; leaving"),
     }
     let mut failure = None;
-    for name in names {
-        let status = client.status(&name).await?;
+    for status in client.searches().await?.into_iter().filter(|search| names.contains(&search.name))
+    {
         output.result(&status, || tables::search(&status))?;
-        failure = failure.or((status.state == SearchState::Failed).then_some(name));
+        failure = failure.or((status.state == SearchState::Failed).then_some(status.name));
     }
     store.close().await;
     failure.map_or(Ok(()), |name| bail!("`{name}` failed"))
 }
 
-/// Resolves once the database has had a search, and none is running.
+/// Resolves once the database has had a search, none is running, and no worker is still training.
 async fn done(store: &Store) {
+    let mut most_searches = 0;
     loop {
-        tokio::time::sleep(Duration::from_millis(500)).await;
-        if store.load().await.is_ok_and(|load| load.searches > 0 && load.running_searches == 0) {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        let Ok(load) = store.load().await else { continue };
+        most_searches = load.searches.max(most_searches);
+        if most_searches > 0 && load.running_searches == 0 && load.running_trials == 0 {
+            // A deleted search leaves no trace of its trials, and their workers need a heartbeat
+            // to hear of it.
+            if load.searches < most_searches {
+                tokio::time::sleep(Duration::from_secs(3)).await;
+            }
             return;
         }
     }

@@ -90,10 +90,9 @@ fn check_device(device: Device) -> Result<String> {
 
 async fn check_database(cluster: &ClusterArgs) -> Result<String> {
     let database = cluster.database.database()?;
-    if !database.exists() {
-        return Ok(format!("{database} will be made by the first search"));
-    }
-    let store = Store::open(&database).await?;
+    let Some(store) = Store::open_existing(&database).await? else {
+        return Ok(format!("{database} will be set up by the first search"));
+    };
     let load = store.load().await;
     store.close().await;
     load.map(|load| {

@@ -138,6 +138,35 @@ fn of_two_coordinators_on_postgres_either_can_die() {
 }
 
 #[test]
+fn two_coordinators_never_train_twins_twice_and_a_refused_third_changes_nothing() {
+    let spec = SMOKE.replace("60ms", "5ms").replace("generations = 8", "generations = 60");
+    let Some(site) = Site::postgres(&spec) else { return };
+    let serve = |name: &str| {
+        let (coordinator, (address, token)) = (site.coordinator(""), site.join());
+        (
+            coordinator,
+            site.spawn(&format!("worker --coordinator {address} --token {token} --name {name}")),
+        )
+    };
+    let _clusters = [serve("a"), serve("b")];
+    site.ok("submit s.toml");
+    site.ok("submit s.toml --set name=twin");
+    site.wait_until_finished();
+    assert_eq!(site.count("attempts") * 2, site.count("trials"));
+
+    let before = site.join();
+    site.fails(
+        "coordinator s.toml --set seed=1 --listen 127.0.0.1:0 --join-file join",
+        2,
+        "other settings",
+    );
+    assert_eq!(
+        (site.join(), &site.json("token")["coordinator"]),
+        (before.clone(), &before.0.into())
+    );
+}
+
+#[test]
 fn a_second_coordinator_on_one_sqlite_file_exits() {
     let site = Site::sqlite(SMOKE);
     let _first = site.coordinator("");

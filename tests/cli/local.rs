@@ -77,6 +77,16 @@ fn run_resumes_after_ctrl_c_and_after_being_killed() {
 }
 
 #[test]
+fn run_does_not_wait_for_the_twin_of_a_run_that_died() {
+    let site = Site::sqlite(&ENDLESS.replace("1h", "1s"));
+    site.ok("submit s.toml");
+    let dead = site.spawn("run s.toml");
+    site.wait_for_rows(1, "attempts");
+    dead.kill();
+    assert_eq!(site.spawn("run s.toml --set name=again").wait(), Some(0));
+}
+
+#[test]
 fn run_serves_only_its_own_search() {
     let site = Site::sqlite(SMOKE);
     site.ok("submit s.toml --set name=other");

@@ -42,8 +42,14 @@ fn a_bad_spec_or_bad_data_stores_nothing() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("semeion.data"));
 
-    site.fails("status", 2, "there is no database");
+    site.fails("status", 2, "no search has been stored in");
     assert!(!site.path("swarmtune.db").exists());
+
+    // Another program's database is left as it is.
+    fs::write(site.path("swarmtune.db"), "").unwrap();
+    site.sql("CREATE TABLE theirs (x)");
+    site.fails("status", 2, "no search has been stored in");
+    assert_eq!(site.sql("SELECT name FROM sqlite_schema"), ["theirs"]);
 }
 
 #[test]

@@ -85,6 +85,22 @@ fn a_cluster_gives_its_machines_back_when_it_is_done() {
 }
 
 #[test]
+fn a_cancelled_or_deleted_search_gives_its_machines_back_too() {
+    for action in ["cancel", "delete"] {
+        let site = Site::sqlite(ENDLESS);
+        let mut coordinator = site.serve(
+            site.command("coordinator --listen 127.0.0.1:0 --join-file join --exit-when-done"),
+        );
+        site.ok("submit s.toml");
+        let mut worker = site.worker("w", "--exit-when-idle 3s");
+        site.wait_for_rows(1, "attempts");
+        sleep(0.6);
+        site.ok(&format!("{action} s"));
+        assert_eq!((coordinator.wait(), worker.wait()), (Some(0), Some(0)), "{action}");
+    }
+}
+
+#[test]
 fn json_logs_and_metrics_follow_a_trial() {
     let site = Site::sqlite(&LONG_TRIAL.replace("800", "10"));
     let coordinator = site.coordinator("s.toml --json --metrics 127.0.0.1:0");

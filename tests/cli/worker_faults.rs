@@ -154,9 +154,12 @@ fn a_worker_whose_disk_is_full_says_so_and_leaves_the_trials_to_others() {
     let Some(disk) = SmallDisk::new(1) else { return };
     let site = Site::sqlite(FCAE);
     let _coordinator = site.coordinator("s.toml");
-    let _full = site.worker("full", &format!("--cache-dir {}", disk.path().display()));
+    let mut full =
+        site.worker("full", &format!("--cache-dir {} --exit-when-idle 35s", disk.path().display()));
     until("`workers` says why", || site.ok("workers").contains("No space left on device"));
     assert_eq!(fs::read_dir(disk.path()).unwrap().count(), 0);
+    // It outlasts one more check of its disk, takes no second trial, and then counts as idle.
+    assert_eq!((full.wait(), site.count("attempts")), (Some(0), 1));
     let _other = site.worker("other", "");
     site.assert_undisturbed();
     assert_eq!(site.count("trials WHERE crashes + losses > 0"), 0);

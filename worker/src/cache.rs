@@ -9,11 +9,15 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use futures_util::TryStreamExt;
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
 use swarmtune_proto::{CallError, Client};
 use swarmtune_shared::images::Blob;
+use tempfile::NamedTempFile;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
@@ -66,6 +70,8 @@ pub(crate) struct Cache {
     folder: PathBuf,
     /// The lock is held through a download, so that slots which want one blob fetch it once.
     checked: Mutex<HashMap<Blob, Checked>>,
+    /// The size of the last blob that the disk would not take, or 0.
+    refused: AtomicU64,
 }
 
 impl Cache {
@@ -77,7 +83,31 @@ impl Cache {
                 fs::remove_file(entry.path()).ok();
             }
         }
-        Cache { folder, checked: Mutex::default() }
+        Cache { folder, checked: Mutex::default(), refused: AtomicU64::new(0) }
+    }
+
+    /// Whether the disk would now take the blob that it last refused. A device that came back
+    /// without this would take trials from others, only to return them.
+    pub fn check_room(&self) -> Result<(), FetchError> {
+        let bytes @ 1.. = self.refused.load(Ordering::Relaxed) else { return Ok(()) };
+        let reserve = |file: NamedTempFile| match fallocate(file, FallocateFlags::empty(), 0, bytes)
+        {
+            Ok(()) | Err(Errno::OPNOTSUPP) => Ok(()),
+            Err(errno) => Err(errno.into()),
+        };
+        self.new_file().and_then(reserve).map_err(|cause| self.refusal(bytes, cause))?;
+        self.refused.store(0, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn new_file(&self) -> io::Result<NamedTempFile> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        NamedTempFile::with_prefix_in(PARTIAL, &self.folder)
+    }
+
+    fn refusal(&self, bytes: u64, cause: io::Error) -> FetchError {
+        self.refused.store(bytes, Ordering::Relaxed);
+        FetchError::Disk { folder: self.folder.clone(), cause }
     }
 
     /// The file of `blob`, fetched if it is missing or damaged.
@@ -94,8 +124,7 @@ impl Cache {
                     tracing::warn!("{} is damaged; fetching it again", path.display());
                 }
                 let downloaded = link.call(|client| self.download(client, blob, &path)).await?;
-                downloaded
-                    .map_err(|cause| FetchError::Disk { folder: self.folder.clone(), cause })?;
+                downloaded.map_err(|cause| self.refusal(blob.bytes, cause))?;
                 check(path, blob).await.ok_or(FetchError::Damaged(blob.hash))?
             }
         };
@@ -110,10 +139,7 @@ impl Cache {
         blob: Blob,
         path: &Path,
     ) -> Result<io::Result<()>, CallError> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        let mut file = match made
-            .and_then(|()| tempfile::NamedTempFile::with_prefix_in(PARTIAL, &self.folder))
-        {
+        let mut file = match self.new_file() {
             Ok(file) => file,
             Err(error) => return Ok(Err(error)),
         };

@@ -60,6 +60,11 @@ impl Outbox {
         self.state.lock().unwrap().held.iter().copied().collect()
     }
 
+    /// Notes that a slot is at work.
+    pub fn note_work(&self) {
+        self.state.lock().unwrap().last_busy = Instant::now();
+    }
+
     /// How long there has been nothing to train and no result to deliver.
     pub fn idle_for(&self) -> Duration {
         let state = self.state.lock().unwrap();
@@ -78,9 +83,7 @@ impl Outbox {
         if let Event::Crashed { cause, .. } = &mut event {
             *cause = cause.chars().take(CAUSE_CHARS).collect();
         }
-        let mut state = self.state.lock().unwrap();
-        state.reports.push_back(Report { attempt, event });
-        state.last_busy = Instant::now();
+        self.state.lock().unwrap().reports.push_back(Report { attempt, event });
         self.new_report.notify_one();
     }
 

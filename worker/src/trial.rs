@@ -46,7 +46,7 @@ pub fn run(
 ) -> Result<Option<Ended>, Error> {
     let start = Instant::now();
     let measured = match task {
-        Task::Function { function, x, delay } => wait(*delay, watcher)
+        Task::Function { function, x, delay, .. } => wait(*delay, watcher)
             .map(|()| (Measurement { fitness: function.at(x), ..Default::default() }, Vec::new())),
         Task::Training(training) => train(slot, training, inputs, checkpoint, watcher),
     };

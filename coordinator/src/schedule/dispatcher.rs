@@ -97,11 +97,16 @@ impl<'a> Dispatcher<'a> {
             }
             let result = within(PATIENCE, self.round(calls, is_woken, is_polling)).await;
             trouble.note(&result, self.signals);
-            if result.is_err() {
+            if let Err(error) = result {
                 // A commit whose answer was lost may have granted any of these.
                 self.offers.iter_mut().for_each(|waiting| waiting.is_new = false);
-                self.service = None;
-                sleep(POLL).await;
+                self.signals.trials_queued.notify_one();
+                if matches!(error, StoreError::Contention(_)) {
+                    sleep(POLL / 25).await;
+                } else {
+                    self.service = None;
+                    sleep(POLL).await;
+                }
             }
             let now = Instant::now();
             for waiting in

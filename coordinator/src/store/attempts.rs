@@ -67,9 +67,7 @@ impl Store {
     /// the devices of silent workers. Returns how many trials there were.
     pub async fn expire(&self, only: Option<SearchId>) -> Result<usize> {
         let mut tx = self.write().await?;
-        let sql = "SELECT a.id FROM attempts a WHERE a.ended_at IS NULL AND a.expires_at < {now}
-                   AND (SELECT COALESCE(?, search_id) = search_id FROM trials WHERE id = a.trial_id)";
-        let expired = tx.all(sql, values![only]).await?;
+        let expired = holding_up(&mut tx, only, true).await?;
         let count = expired.len();
         let changes = settle_all(&mut tx, expired, Happening::Lost).await?;
         tx.execute("DELETE FROM devices WHERE expires_at < {now}", values![]).await?;
@@ -77,17 +75,28 @@ impl Store {
         Ok(count)
     }
 
-    /// Takes back, at once and without blame, what the workers of an earlier `run` of `search`
-    /// hold. It is for a caller who knows that that `run` is dead.
+    /// Takes back, at once and without blame, every trial that `search` waits for. It is for a
+    /// caller who knows that the coordinator which leased them is dead.
     pub async fn reclaim(&self, search: SearchId) -> Result<()> {
         let mut tx = self.write().await?;
-        let sql = "SELECT a.id FROM attempts a WHERE a.ended_at IS NULL
-                   AND (SELECT search_id FROM trials WHERE id = a.trial_id) = ?";
-        let held = tx.all(sql, values![search]).await?;
+        let held = holding_up(&mut tx, Some(search), false).await?;
         let changes = settle_all(&mut tx, held, Happening::Reported(Event::Returned)).await?;
         tx.execute("DELETE FROM devices", values![]).await?;
         changes.commit(tx).await
     }
+}
+
+/// The live attempts that `search`, or else any search, waits for: its own, and its twins'.
+async fn holding_up(
+    tx: &mut Tx,
+    search: Option<SearchId>,
+    only_expired: bool,
+) -> Result<Vec<(i64,)>> {
+    let sql =
+        "SELECT a.id FROM attempts a WHERE a.ended_at IS NULL AND (? = 0 OR a.expires_at < {now})
+               AND (SELECT 1 FROM trials t JOIN trials twin ON twin.key = t.key
+                    WHERE t.id = a.trial_id AND twin.search_id = COALESCE(?, t.search_id)) = 1";
+    tx.all(sql, values![only_expired, search]).await
 }
 
 fn blob_in(event: &Event) -> Option<Blob> {

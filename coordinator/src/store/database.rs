@@ -80,7 +80,7 @@ impl fmt::Debug for Database {
 
 impl Database {
     /// Whether there is anything to open. A server is taken to exist.
-    pub fn exists(&self) -> bool {
+    pub(super) fn exists(&self) -> bool {
         !matches!(self, Database::Sqlite(path) if !path.exists())
     }
 

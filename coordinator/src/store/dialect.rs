@@ -58,6 +58,14 @@ impl Dialect {
         }
     }
 
+    /// Returns a row if the database has our tables.
+    pub fn find_tables(self) -> &'static str {
+        match self {
+            Dialect::Postgres => "SELECT 1 WHERE to_regclass('search_blobs') IS NOT NULL",
+            Dialect::Sqlite => "SELECT 1 FROM sqlite_schema WHERE name = 'search_blobs'",
+        }
+    }
+
     /// Runs once, before the migrations.
     pub fn set_up_database(self) -> &'static str {
         match self {

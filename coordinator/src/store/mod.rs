@@ -66,7 +66,6 @@ pub struct Store {
 impl Store {
     /// Connects, and brings the tables up to date. An SQLite file is made if there is none.
     pub async fn open(database: &Database) -> Result<Store> {
-        sqlx::any::install_default_drivers();
         let dialect = database.dialect();
         let url = database.prepare().map_err(|error| database.cannot_open(error))?;
         let _lock = database.lock_for_migration().map_err(|error| database.cannot_open(error))?;
@@ -81,6 +80,22 @@ impl Store {
             })
             .connect_lazy(&url)?;
         Ok(Store { pool, dialect, writer: Arc::default() })
+    }
+
+    /// Like [`Store::open`], for a command that only looks or steers: it makes no file, and no
+    /// tables in a database that has none of ours.
+    pub async fn open_existing(database: &Database) -> Result<Option<Store>> {
+        if !database.exists() {
+            return Ok(None);
+        }
+        let url = database.prepare().map_err(|error| database.cannot_open(error))?;
+        let mut connection = connect(&url).await.map_err(|cause| database.cannot_open(cause))?;
+        let found = connection.fetch_optional(database.dialect().find_tables()).await;
+        connection.close().await.ok();
+        match found.map_err(|error| database.cannot_open(error::cause(&error)))? {
+            Some(_) => Store::open(database).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Closes the connections, which leaves an SQLite database as one file.
@@ -109,11 +124,15 @@ impl Store {
     }
 }
 
-/// This has a connection of its own, since the pool hides why it cannot connect.
-async fn migrate(url: &str, dialect: Dialect) -> std::result::Result<(), String> {
+/// A connection outside the pool, which would hide why it cannot connect.
+async fn connect(url: &str) -> std::result::Result<AnyConnection, String> {
+    sqlx::any::install_default_drivers();
     let connecting = tokio::time::timeout(PATIENCE, AnyConnection::connect(url));
-    let connected = connecting.await.map_err(|_| "it does not answer")?;
-    let mut connection = connected.map_err(|error| error::cause(&error))?;
+    connecting.await.map_err(|_| "it does not answer")?.map_err(|error| error::cause(&error))
+}
+
+async fn migrate(url: &str, dialect: Dialect) -> std::result::Result<(), String> {
+    let mut connection = connect(url).await?;
     connection.execute(dialect.set_up_database()).await.map_err(|error| error::cause(&error))?;
     dialect.migrator().run_direct(None, &mut connection, false).await.map_err(
         |error| match error {

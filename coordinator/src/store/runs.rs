@@ -24,7 +24,8 @@ impl Store {
              WHERE s.state = 'running' AND s.training_version = ? AND s.id = COALESCE(?, s.id)
              AND (r.phase = 'due' OR r.phase = 'waiting' AND (
                  SELECT t.run FROM trials t WHERE t.search_id = r.search_id AND t.run = r.run
-                 AND t.state IN ('queued', 'running') ORDER BY t.search_id, t.run LIMIT 1) IS NULL)
+                 AND t.state IN ('queued', 'running') AND (t.is_final = 0 OR r.asked = r.told)
+                 ORDER BY t.search_id, t.run LIMIT 1) IS NULL)
              ORDER BY r.search_id, r.run";
         let due: Vec<(i64, i64)> =
             self.read().await?.all(sql, values![i64::from(TRAINING_VERSION), only]).await?;
@@ -96,8 +97,8 @@ impl<'a> Run<'a> {
         } else {
             self.queue_finals(tx).await?;
         }
-        if self.is_due {
-            trials::drop_unwanted_finals(tx, self.search.id, self.index).await?;
+        if self.is_due || !is_searching {
+            trials::drop_unwanted_finals(tx, self.search.id, self.index, is_searching).await?;
         }
         self.save(tx, counts).await?;
         Ok(true)

@@ -215,11 +215,9 @@ async fn make_due(tx: &mut Tx, search: SearchId) -> Result<()> {
 async fn requeue_failures(tx: &mut Tx, search: SearchId) -> Result<()> {
     tx.execute(
         "UPDATE trials SET state = 'queued', crashes = 0, losses = 0, alone = 0, copied = 0, error = NULL
-         WHERE search_id = ? AND state IN ('invalid', 'failed') AND task IS NOT NULL AND id IN (
-             SELECT e.trial_id FROM runs r JOIN evaluations e ON e.search_id = r.search_id AND e.run = r.run
-             WHERE r.search_id = ? AND r.told = 0
-             UNION SELECT trial_id FROM finals WHERE search_id = ?)",
-        values![search, search, search],
+         WHERE search_id = ? AND task IS NOT NULL AND (is_final = 1 AND state = 'failed'
+             OR state IN ('invalid', 'failed') AND run IN (SELECT run FROM runs WHERE search_id = ? AND told = 0))",
+        values![search, search],
     )
     .await?;
     make_due(tx, search).await

@@ -40,7 +40,7 @@ pub(super) async fn enqueue(
 ) -> Result<Vec<Assigned>> {
     let key_of = |wanted: &Wanted| match wanted {
         Ok(task) => task.key(),
-        Err(error) => blake3::hash(error.to_string().as_bytes()).to_string(),
+        Err(error) => blake3::hash(format!("run {}: {error}", origin.run).as_bytes()).to_string(),
     };
     let keys: Vec<String> = wanted.iter().map(key_of).collect();
     let sql = "SELECT key, id, search_id, state FROM trials WHERE key IN ({rows})";
@@ -114,15 +114,22 @@ pub(super) async fn copy_results(tx: &mut Tx, pairs: &[(TrialId, TrialId)]) -> R
     blobs::release(tx, checkpoints.into_iter().filter_map(|(hash,)| hash).collect()).await
 }
 
-/// Deletes a run's unfinished final trainings that its spec no longer asks for.
-pub(super) async fn drop_unwanted_finals(tx: &mut Tx, search: SearchId, run: usize) -> Result<()> {
+/// Deletes a run's unfinished final trainings that are not asked for now. With `spare_begun`, those
+/// that have made a start go on, since the run may come to ask for them again.
+pub(super) async fn drop_unwanted_finals(
+    tx: &mut Tx,
+    search: SearchId,
+    run: usize,
+    spare_begun: bool,
+) -> Result<()> {
     let checkpoints: Vec<(Option<String>,)> = tx
         .all(
             "DELETE FROM trials
              WHERE search_id = ? AND run = ? AND state IN ('queued', 'running') AND is_final = 1
              AND id NOT IN (SELECT trial_id FROM finals WHERE search_id = ? AND run = ?)
+             AND (? = 0 OR state = 'queued' AND checkpoint IS NULL)
              RETURNING checkpoint",
-            values![search, run, search, run],
+            values![search, run, search, run, spare_begun],
         )
         .await?;
     blobs::release(tx, checkpoints.into_iter().filter_map(|(hash,)| hash).collect()).await

@@ -153,8 +153,9 @@ async fn a_failed_final_training_stops_the_search_until_it_is_resumed(rig: Rig) 
     assert_eq!(status.state, SearchState::Failed);
     assert_eq!(status.error.unwrap(), "a final training failed: it crashed 3 times: out of memory");
 
+    rig.submit(RATES, &["final.baselines=[]", "final.repeats=2"]).await.unwrap();
     rig.store.steer("s", Action::Resume).await.unwrap();
-    assert_eq!(rig.finish().await.len(), 1);
+    assert_eq!(rig.finish().await.len(), 2);
     assert_eq!(rig.status("s").await.runs[0].test.as_ref().unwrap().accuracy, Some(0.5));
 }
 

@@ -1,7 +1,9 @@
 //! No candidate is trained twice.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
+use swarmtune_coordinator::store::Terms;
 use swarmtune_shared::lease::Event;
 use swarmtune_shared::status::{Counts, SearchState};
 
@@ -12,6 +14,8 @@ on_both!(
     a_search_that_was_done_before_needs_no_worker,
     searches_that_run_together_train_each_candidate_once,
     a_candidates_own_failure_is_copied_and_no_other,
+    runs_share_no_trial,
+    a_coordinator_of_one_search_expires_the_twins_that_it_waits_for,
 );
 
 async fn evaluations_of_one_candidate_share_a_trial(rig: Rig) {
@@ -66,4 +70,17 @@ async fn a_candidates_own_failure_is_copied_and_no_other(rig: Rig) {
     rig.submit(ONE, &[two[0], two[1], "name=again"]).await.unwrap();
     let states = "SELECT state, error FROM particles WHERE search = 'again' ORDER BY particle";
     assert_eq!(rig.sql(states), ["failed|the fitness is inf", "queued|"]);
+}
+
+async fn runs_share_no_trial(rig: Rig) {
+    rig.submit(ONE, &["runs=3", "function.x=1"]).await.unwrap();
+    assert_eq!(rig.finish().await.len(), 3);
+}
+
+async fn a_coordinator_of_one_search_expires_the_twins_that_it_waits_for(rig: Rig) {
+    rig.submit(ONE, &["search.population=2"]).await.unwrap();
+    rig.grant(&offer("cpu", 2, 1), Terms { lease: Duration::ZERO, only: None }).await;
+    rig.submit(ONE, &["name=twin"]).await.unwrap();
+    tokio::time::sleep(Duration::from_millis(3)).await;
+    assert_eq!(rig.store.expire(rig.store.search_id("twin").await.ok()).await.unwrap(), 1);
 }

@@ -16,6 +16,7 @@ on_both!(
     plain_sql_reads_each_particles_position_velocity_and_best,
     an_extended_search_equals_one_that_asked_for_it_all,
     a_changed_final_reruns_only_the_final_training,
+    more_generations_spare_the_final_trainings_that_have_begun,
     a_first_generation_with_no_fitness_stops_the_search_until_it_is_resumed,
     pausing_holds_new_trials_and_cancelling_revokes_running_ones,
     another_releases_database_or_search_is_refused,
@@ -110,6 +111,22 @@ async fn a_changed_final_reruns_only_the_final_training(rig: Rig) {
         (status.state, status.runs[0].test.as_ref().unwrap().repeats.len()),
         (SearchState::Finished, 2)
     );
+}
+
+async fn more_generations_spare_the_final_trainings_that_have_begun(rig: Rig) {
+    let fixed = ["dropout.rate=0.25", "final.repeats=2"];
+    rig.submit(RATES, &fixed).await.unwrap();
+    rig.report(&rig.lease().await[0], finished(1.0)).await;
+    rig.advance().await;
+    let begun = rig.grant(&offer("cpu", 3, u64::MAX), TERMS).await;
+    rig.submit(RATES, &[fixed[0], fixed[1], "search.generations=5"]).await.unwrap();
+    assert_eq!(rig.status("s").await.evaluations.done, 30, "they hold no generation up");
+    for lease in &begun {
+        rig.report(lease, result_of(lease)).await;
+    }
+    // Three candidates have two repeats each.
+    assert_eq!((begun.len(), rig.finish().await.len()), (3, 3));
+    assert_eq!(rig.status("s").await.state, SearchState::Finished);
 }
 
 async fn a_first_generation_with_no_fitness_stops_the_search_until_it_is_resumed(rig: Rig) {

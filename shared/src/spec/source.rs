@@ -160,15 +160,17 @@ fn reword(error: &serde_path_to_error::Error<toml::de::Error>) -> Mistake {
     let mut quoted = cause.split('`').skip(1).step_by(2);
     let found = quoted.next().unwrap_or_default();
     let valid: Vec<&str> = quoted.collect();
-    let nearest = || {
-        let likeness = |word: &str| strsim::jaro_winkler(found, word);
-        valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).copied().unwrap_or_default()
+    let likeness = |word: &&str| strsim::jaro_winkler(found, word);
+    let nearest = valid.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let hint = |quote: char| match nearest.filter(|word| likeness(word) > 0.65) {
+        Some(word) => format!("; did you mean {quote}{word}{quote}?"),
+        None => ".".into(),
     };
     let all = valid.join(", ");
     let message = if cause.starts_with("unknown field") {
-        format!("unknown key `{key}`; did you mean `{}`? The keys here are: {all}", nearest())
+        format!("unknown key `{key}`{} The keys here are: {all}", hint('`'))
     } else if cause.starts_with("unknown variant") {
-        format!("`{key}` cannot be \"{found}\"; did you mean \"{}\"? It takes: {all}", nearest())
+        format!("`{key}` cannot be \"{found}\"{} It takes: {all}", hint('"'))
     } else if cause.starts_with("missing field") {
         format!("`{}` is missing", format!("{key}.{found}").trim_start_matches('.'))
     } else {

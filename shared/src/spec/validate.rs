@@ -26,6 +26,8 @@ const BATCH: RangeInclusive<usize> = 1..=65_536;
 const EPOCHS: RangeInclusive<u64> = 1..=100_000;
 /// A generation is moved, and queued, in memory and in one transaction.
 const MAX_NUMBERS_IN_A_SWARM: usize = 1_000_000;
+/// Every run has a generation in the queue at once, and `status` counts them all.
+const MAX_PARTICLES: usize = 200_000;
 
 impl Spec {
     /// The first mistake in this spec, as far as that can be told without its data.
@@ -64,6 +66,12 @@ impl Spec {
             _ => (MAX_NUMBERS_IN_A_SWARM / numbers).min(100_000),
         };
         within("search.population", search.population, 1..=most)?;
+        if self.runs * search.population > MAX_PARTICLES {
+            return Err(Mistake::new(
+                "runs",
+                format_args!("times the population is over {MAX_PARTICLES}"),
+            ));
+        }
         within("search.generations", search.generations, 1..=1_000_000)?;
         let Search { pso, bat, cuckoo, firefly, .. } = search;
         let settings = [

@@ -203,6 +203,9 @@ impl<'a> Station<'a> {
             Sign::News(news, bytes) => (news, bytes),
             Sign::Died(cause) => return self.lose_executor(cause),
         };
+        if !matches!(news, News::Ready { .. }) {
+            self.worker.outbox.note_work();
+        }
         let is_sound = |running: &Running| !running.job.inputs.iter().any(Checked::is_spoilt);
         match news {
             News::Ready { model, gpu_memory, warnings } => {
@@ -306,7 +309,10 @@ impl<'a> Station<'a> {
         self.running.values_mut().for_each(|running| running.silence += TICK);
         let limit = self.worker.settings.stall_timeout;
         match self.phase {
-            Phase::SetAside if self.in_phase >= REST => self.start_executor(),
+            Phase::SetAside if self.in_phase >= REST => match self.worker.cache.check_room() {
+                Ok(()) => self.start_executor(),
+                Err(fault) => self.set_aside(fault.to_string()),
+            },
             Phase::Checking(_) if self.in_phase >= START_UP => {
                 self.set_aside("its start-up check hangs".into())
             }
