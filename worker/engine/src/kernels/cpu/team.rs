@@ -1,7 +1,10 @@
 //! Shares a kernel's tasks among one slot's threads.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use fearless_simd::Simd;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -10,6 +13,8 @@ use crate::error::{Error, Result};
 
 /// Work of fewer cycles than this is over before another thread has woken.
 const WORTH_SHARING: usize = 100_000;
+/// How long the owner stays awake for its assistants to finish.
+const PATIENCE: Duration = Duration::from_micros(500);
 
 /// The slot's owner, and the threads that assist it.
 pub struct Team<S> {
@@ -73,12 +78,22 @@ impl<S: Simd> Team<S> {
         };
         let (own, others) = states.split_first_mut().expect("there is a state for each thread");
         let wanted = (cycles / WORTH_SHARING).min(most.saturating_sub(1));
+        let busy = AtomicUsize::new(0);
         match &self.assistants {
             Some(pool) if wanted > 0 => pool.in_place_scope(|scope| {
                 for state in others.iter_mut().take(wanted) {
-                    scope.spawn(|_| work(state));
+                    busy.fetch_add(1, Relaxed);
+                    scope.spawn(|_| {
+                        work(state);
+                        busy.fetch_sub(1, Relaxed);
+                    });
                 }
                 work(own);
+                // The scope's own wait puts this thread to sleep, which costs more than most tasks.
+                let start = Instant::now();
+                while busy.load(Relaxed) > 0 && start.elapsed() < PATIENCE {
+                    std::thread::yield_now();
+                }
             }),
             _ => work(own),
         }
