@@ -2,8 +2,9 @@
 
     python benches/step/step_time.py auto-encoder --blocks 2x24,3x57 --side 32 --channels 3
 
-Prints the PyTorch version, the fastest mode and its median milliseconds. All modes flush denormals
-and keep freed memory. `tuned` is channels-last with a fused solver; `compile` adds `torch.compile`.
+Prints the PyTorch version, the fastest mode and its median milliseconds. `tuned` is channels-last
+with a fused solver, flushed denormals and a caching allocator, and `compile` adds `torch.compile`.
+PyTorch's defaults are slower than `tuned`, so they are not timed.
 """
 
 import argparse
@@ -35,8 +36,7 @@ def build(args: argparse.Namespace) -> nn.Module:
 
 def make_step(args: argparse.Namespace, mode: str) -> Callable[[], None]:
     """The peer is spared fetching a batch, L2 terms and schedules, which the engine's step has."""
-    tuned = mode != "eager"
-    layout = torch.channels_last if tuned else torch.contiguous_format
+    layout = torch.channels_last
     network = build(args)
     for parameter in network.parameters():
         if parameter.dim() == 4:
@@ -44,9 +44,9 @@ def make_step(args: argparse.Namespace, mode: str) -> Callable[[], None]:
     images = torch.rand(args.batch, args.channels, args.side, args.side).to(memory_format=layout)
     labels = torch.randint(10, (args.batch,))
     solver = (
-        torch.optim.SGD(network.parameters(), 1e-3, 0.9, weight_decay=5e-4, fused=tuned)
+        torch.optim.SGD(network.parameters(), 1e-3, 0.9, weight_decay=5e-4, fused=True)
         if args.family == "lenet"
-        else torch.optim.Adam(network.parameters(), fused=tuned)
+        else torch.optim.Adam(network.parameters(), fused=True)
     )
 
     def loss() -> Tensor:
@@ -97,7 +97,7 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
     keep_freed_memory()
-    modes = ["eager", "tuned", *(["compile"] if args.compile else [])]
+    modes = ["tuned", *(["compile"] if args.compile else [])]
     times = {mode: milliseconds(make_step(args, mode), args.seconds) for mode in modes}
     fastest = min(times, key=times.__getitem__)
     print(torch.__version__, fastest, times[fastest])
