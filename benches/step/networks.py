@@ -3,6 +3,9 @@
 Each module stands for one of the engine's layers, so parameters have the same names on both sides.
 """
 
+# Where PyTorch is not installed, its classes have no types.
+# mypy: allow-subclassing-any
+
 import math
 from collections.abc import Sequence
 
