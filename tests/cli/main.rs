@@ -9,4 +9,5 @@ mod local;
 mod mistakes;
 mod security;
 mod steering;
+mod stored;
 mod worker_faults;
