@@ -149,6 +149,16 @@ fn only_final_training_reads_the_test_images() {
 }
 
 #[test]
+fn validation_fitness_scores_the_classifier_on_a_sixth_that_it_never_saw() {
+    let definition = define(FCAE, &["fcae.fitness=validation"]).unwrap();
+    let search = training(&definition, 0, Purpose::Search);
+    assert_eq!([search.fit, search.score].map(|s| (s.start, s.count)), [(0, 6076), (6076, 1215)]);
+    let last = training(&definition, 0, Purpose::Final { repeat: 0 });
+    assert_eq!((search.plan.network, last.fit.count), (last.plan.network, 7291));
+    assert!(define(FCAE, &["fcae.fitness=validation", "data.validation=0"]).is_err());
+}
+
+#[test]
 fn a_set_with_no_test_part_is_tested_on_the_images_left_over() {
     let spec = parse(DROPOUT, &["data.name=semeion"]).unwrap();
     let definition = Definition::new(spec, Some(images(1593, None))).unwrap();

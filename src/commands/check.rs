@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use swarmtune_shared::definition::{Definition, SplitSizes};
-use swarmtune_shared::spec::{Objective, Reference};
+use swarmtune_shared::spec::{Fitness, Objective, Reference};
 
 use crate::args::SpecArgs;
 use crate::output::Output;
@@ -36,7 +36,15 @@ fn describe(definition: &Definition) -> Vec<(&'static str, String)> {
     }
     match spec.objective() {
         Objective::Fcae(fcae) => lines.extend([
-            ("objective", "an auto-encoder's reconstruction error".into()),
+            (
+                "objective",
+                match fcae.fitness {
+                    Fitness::Reconstruction => "an auto-encoder's reconstruction error".into(),
+                    Fitness::Validation => {
+                        "the validation loss of an encoder as a classifier".into()
+                    }
+                },
+            ),
             ("  conv_layers", fcae.conv_layers.to_string()),
             ("  kernel", fcae.kernel.to_string()),
             ("  maps", fcae.maps.to_string()),

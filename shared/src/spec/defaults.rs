@@ -144,15 +144,15 @@ pub(super) fn fill_steps(spec: &mut Spec) {
 }
 
 impl Data {
-    /// The training and validation images that a spec gets where it names no number.
-    pub(crate) fn default_split(&self, validates: bool) -> (usize, usize) {
-        let (train, validation) = match self.name {
+    /// The training and validation images of the dropout paper, which together are the
+    /// images that any spec draws from by default.
+    pub(crate) fn dropout_split(&self) -> (usize, usize) {
+        match self.name {
             SetName::Mnist | SetName::FashionMnist => (20_000, 40_000),
             SetName::MnistSample => (3_000, 1_000),
             SetName::Usps => (2_406, 4_885),
             SetName::Semeion => (200, 400),
             SetName::Cifar10 => (20_000, 30_000),
-        };
-        if validates { (train, validation) } else { (train + validation, 0) }
+        }
     }
 }

@@ -143,6 +143,8 @@ pub struct Fcae {
 pub enum Fitness {
     /// The squared error over the training images.
     Reconstruction,
+    /// The cross-entropy on the validation images of a classifier trained for as many epochs.
+    Validation,
 }
 
 /// The arithmetic of convolutions and matrix products.

@@ -3,16 +3,19 @@
 //! Invariant: a task is a function of the definition, the run and the candidate. Only a final
 //! training's task names the test images.
 
+mod sizes;
+mod stage;
+
 use serde::{Deserialize, Serialize};
 
+use self::sizes::count_images;
+use self::stage::Stage;
 use crate::candidate::Candidate;
 use crate::images::{Blob, SetInfo};
-use crate::network::{Network, ShapeError};
-use crate::plan::{Plan, Schedule, Solver};
+use crate::network::ShapeError;
 use crate::random::Seed;
-use crate::spec::{Dropout, Fcae, Mistake, NetworkName, Objective, Spec};
-use crate::split::Split;
-use crate::task::{Task, Training};
+use crate::spec::{Mistake, Objective, Spec, differences};
+use crate::task::Task;
 
 /// The largest image set that a search may have, all parts together.
 pub const MAX_DATA_BYTES: u64 = 64 << 30;
@@ -131,7 +134,7 @@ impl Definition {
         }
         theirs.spec.search = theirs.spec.search.with_unused_tables_of(&ours.spec.search);
         let json = |spec: &Spec| serde_json::json!(spec);
-        let mut found = crate::spec::differences(&json(&ours.spec), &json(&theirs.spec));
+        let mut found = differences(&json(&ours.spec), &json(&theirs.spec));
         if found.is_empty() && ours.images != theirs.images {
             found.push("the images are not the same".into());
         }
@@ -157,136 +160,13 @@ impl Definition {
                 return Ok(Task::Function { function: spec.name, x, seed, delay: spec.delay });
             }
             (Objective::Fcae(spec), Candidate::Block(block)) => {
-                self.stage(run, purpose).fcae(spec, &self.spec, block)?
+                Stage::new(self, run, purpose).fcae(spec, &self.spec.final_training, block)?
             }
             (Objective::Dropout(spec), Candidate::Rate(rate)) => {
-                self.stage(run, purpose).dropout(spec, rate.rate)?
+                Stage::new(self, run, purpose).dropout(spec, rate.rate)?
             }
             _ => panic!("{candidate:?} is not a candidate of `{}`", self.spec.name),
         };
         Ok(Task::Training(Box::new(training)))
     }
-
-    fn stage(&self, run: usize, purpose: Purpose) -> Stage<'_> {
-        let (images, sizes) = self.images().zip(self.split_sizes()).expect("networks have data");
-        let seed = self.run_seed(run);
-        let order = Some(seed.derive("split", 0));
-        let stretch = |start, count| Split { part: images.train, order, start, count };
-        let drawn = sizes.train + sizes.validation;
-        let (seed, fit, held_out) = match purpose {
-            Purpose::Search => {
-                (seed.derive("trial", 0), sizes.train, stretch(sizes.train, sizes.validation))
-            }
-            Purpose::Final { repeat } => (
-                seed.derive("final", repeat as u64),
-                if self.spec.final_training.include_validation { drawn } else { sizes.train },
-                images.test.map_or(stretch(drawn, sizes.test), Split::whole),
-            ),
-        };
-        Stage { images, purpose, seed, fit: stretch(0, fit), held_out }
-    }
-}
-
-/// What a training takes from its run and purpose, whatever the candidate.
-struct Stage<'a> {
-    images: &'a SetInfo,
-    purpose: Purpose,
-    seed: Seed,
-    fit: Split,
-    held_out: Split,
-}
-
-impl Stage<'_> {
-    fn fcae(
-        self,
-        fcae: &Fcae,
-        spec: &Spec,
-        block: &crate::network::Block,
-    ) -> Result<Training, ShapeError> {
-        let (shape, classes) = (self.images.shape, self.images.classes.len());
-        let (network, epochs, schedule, score) = match self.purpose {
-            Purpose::Search => {
-                (Network::auto_encoder(shape, block)?, fcae.epochs, Schedule::Constant, self.fit)
-            }
-            Purpose::Final { .. } => {
-                let last = &spec.final_training;
-                let (epochs, schedule) =
-                    last.epochs.zip(last.schedule).expect("these were checked");
-                let network = Network::classifier(shape, classes, std::slice::from_ref(block))?;
-                (network, epochs, schedule, self.held_out)
-            }
-        };
-        let steps = epochs.saturating_mul(self.fit.count as u64).div_ceil(fcae.batch as u64);
-        let solver = Solver::Adam { rate: fcae.learning_rate, schedule };
-        Ok(self
-            .training(Plan { network, solver, batch: fcae.batch, steps, seed: self.seed }, score))
-    }
-
-    fn dropout(self, spec: &Dropout, rate: f64) -> Result<Training, ShapeError> {
-        let network = match spec.network {
-            NetworkName::Lenet => {
-                Network::lenet(self.images.shape, self.images.classes.len(), rate)?
-            }
-        };
-        let solver = Solver::Sgd {
-            rate: spec.learning_rate,
-            momentum: spec.momentum,
-            weight_decay: spec.weight_decay,
-            schedule: Schedule::Inverse,
-        };
-        let plan = Plan { network, solver, batch: spec.batch, steps: spec.steps, seed: self.seed };
-        Ok(self.training(plan, self.held_out))
-    }
-
-    fn training(&self, plan: Plan, score: Split) -> Training {
-        Training { plan, fit: self.fit, score, keep_model: self.purpose != Purpose::Search }
-    }
-}
-
-/// Writes `[data] train` and `validation` as counts, and checks that the set has that many.
-fn count_images(spec: &mut Spec, images: &SetInfo) -> Result<(), Mistake> {
-    let (validates, tests) = (spec.dropout.is_some(), spec.final_training.repeats > 0);
-    let Some(data) = &mut spec.data else { return Ok(()) };
-    let (name, available) = (data.name, images.train.images);
-    let count = |key, amount: Option<f64>| match amount {
-        None => Ok(None),
-        // The nudge keeps 0.29 of 100 from becoming 28.
-        Some(share) if (0.0..1.0).contains(&share) => {
-            Ok(Some((share * available as f64 + 1e-6) as usize))
-        }
-        Some(count) if count >= 1.0 && count.fract() == 0.0 => Ok(Some(count as usize)),
-        Some(other) => Err(Mistake::new(
-            key,
-            format_args!("is {other}, but must be a count of images or a fraction below 1"),
-        )),
-    };
-    let (train, validation) =
-        (count("data.train", data.train)?, count("data.validation", data.validation)?);
-    let at_fault = if train > validation { "data.train" } else { "data.validation" };
-    let usual = data.default_split(validates);
-    let train = train.unwrap_or(usual.0.min(available.saturating_sub(validation.unwrap_or(0))));
-    let validation = validation.unwrap_or(usual.1.min(available.saturating_sub(train)));
-
-    let drawn = train.saturating_add(validation);
-    let split = format!("{train} training and {validation} validation images");
-    let (key, complaint) = if drawn > available {
-        (at_fault, format!("asks for {split}, but {name} has {available} to draw them from"))
-    } else if train < 2 {
-        (
-            if data.train.is_some() { "data.train" } else { at_fault },
-            "leaves under 2 training images".into(),
-        )
-    } else if validates && validation == 0 {
-        let key = if data.validation.is_some() { "data.validation" } else { at_fault };
-        (key, "leaves no validation images, and `[dropout]` ranks rates by them".into())
-    } else if tests && images.test.is_none() && drawn == available {
-        (
-            at_fault,
-            format!("asks for {split}, but {name} is tested on those left over, and none are"),
-        )
-    } else {
-        (data.train, data.validation) = (Some(train as f64), Some(validation as f64));
-        return Ok(());
-    };
-    Err(Mistake::new(key, complaint))
 }
