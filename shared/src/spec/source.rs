@@ -160,7 +160,10 @@ fn reword(error: &serde_path_to_error::Error<toml::de::Error>) -> Mistake {
     let mut quoted = cause.split('`').skip(1).step_by(2);
     let found = quoted.next().unwrap_or_default();
     let valid: Vec<&str> = quoted.collect();
-    let likeness = |word: &&str| strsim::jaro_winkler(found, word);
+    let likeness = |word: &&str| {
+        // The first measure is blind to a letter dropped from a very short word.
+        strsim::jaro_winkler(found, word).max(strsim::normalized_damerau_levenshtein(found, word))
+    };
     let nearest = valid.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let hint = |quote: char| match nearest.filter(|word| likeness(word) > 0.65) {
         Some(word) => format!("; did you mean {quote}{word}{quote}?"),
