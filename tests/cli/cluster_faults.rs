@@ -17,6 +17,7 @@ fn killing_a_worker_and_then_the_coordinator_changes_no_bit() {
     let first = site.worker("first", "");
     site.wait_for_rows(2, "trials WHERE state = 'done'");
     site.freeze_in_a_trial(&first, "first");
+    let held = site.count("attempts WHERE ending IS NULL");
     let second = site.worker("second", "--cache-dir elsewhere");
     first.kill();
     site.wait_for_rows(1, "attempts WHERE ending = 'lost'");
@@ -30,7 +31,7 @@ fn killing_a_worker_and_then_the_coordinator_changes_no_bit() {
     site.assert_undisturbed();
     assert_eq!(
         site.count("attempts"),
-        site.count("trials") + 1,
+        site.count("trials") + held,
         "only the killed worker's trial was redone"
     );
 }

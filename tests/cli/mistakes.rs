@@ -15,7 +15,7 @@ fn unused_address() -> String {
 
 #[test]
 fn a_bad_spec_or_bad_data_stores_nothing() {
-    let site = Site::sqlite(&FCAE.replace("epochs = 2, batch", "epoks = 2, batch"));
+    let site = Site::sqlite(&FCAE.replace("epochs = 6, batch", "epoks = 6, batch"));
     for command in ["run", "submit", "check", "coordinator"] {
         site.fails(
             &format!("{command} s.toml"),

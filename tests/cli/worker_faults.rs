@@ -107,6 +107,8 @@ fn an_interrupted_training_goes_on_from_its_checkpoint() {
         (site.coordinator("s.toml"), site.worker("first", "--checkpoint-every 300ms"));
     site.wait_for_rows(1, "trials WHERE checkpoint IS NOT NULL");
     first.kill();
+    site.wait_for_rows(1, "trials WHERE state = 'queued'");
+    let checkpoint = site.sql("SELECT checkpoint FROM trials").remove(0);
     let second = site.worker("second", "");
     second.wait_for_log("training from a checkpoint");
     site.assert_undisturbed();
@@ -120,8 +122,7 @@ fn an_interrupted_training_goes_on_from_its_checkpoint() {
         .unwrap()
         .parse::<u64>();
     assert!(steps.unwrap() < 800, "it did not start afresh");
-    let checkpoints = "blobs WHERE sealed = 1 AND hash NOT IN (SELECT hash FROM search_blobs)";
-    assert_eq!(site.count(checkpoints), 0);
+    assert_eq!(site.count(&format!("chunks WHERE hash = '{checkpoint}'")), 0);
 }
 
 #[test]

@@ -44,6 +44,12 @@ impl DeviceChoice {
             DeviceChoice::Gpus => Device::Cuda(0),
         };
         let gpus = engine::gpus()?;
+        let has_driver = std::path::Path::new("/dev/nvidiactl").exists();
+        if self == DeviceChoice::Auto && has_driver && !cfg!(feature = "cuda") {
+            tracing::warn!(
+                "this build has no CUDA, so it leaves this machine's GPUs idle; see docs/gpu.md"
+            );
+        }
         Ok(if gpus.is_empty() { vec![if_no_gpu] } else { gpus })
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use swarmtune_proto::{CallError, Client, Locator};
-use tokio::time::{Instant, sleep};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// The longest gap between heartbeats or tries, and so the time that a `cancel` takes.
@@ -21,6 +22,8 @@ pub(crate) struct Link {
     locator: Locator,
     started: Instant,
     state: Mutex<State>,
+    /// Ends every call's pause when one of them gets through.
+    is_back: Notify,
 }
 
 struct State {
@@ -41,7 +44,7 @@ impl Link {
             is_down: false,
             pace: LONGEST_PAUSE,
         };
-        Link { locator, started: Instant::now(), state: Mutex::new(state) }
+        Link { locator, started: Instant::now(), state: Mutex::new(state), is_back: Notify::new() }
     }
 
     /// The time between heartbeats. Two can go missing before a lease does.
@@ -80,7 +83,8 @@ impl Link {
             };
             self.failed(turn, error)?;
             // The jitter keeps a thousand workers from coming back in step.
-            sleep(pause.mul_f64(0.5 + (crate::random_id() % 512) as f64 / 1024.0)).await;
+            let jitter = 0.5 + (crate::random_id() % 512) as f64 / 1024.0;
+            timeout(pause.mul_f64(jitter), self.is_back.notified()).await.ok();
             pause = (pause * 2).min(self.pace());
         }
     }
@@ -96,6 +100,7 @@ impl Link {
         let mut state = self.state.lock().unwrap();
         if state.is_down || !state.has_answered {
             tracing::info!("connected to the coordinator at {}", client.address());
+            self.is_back.notify_waiters();
         }
         (state.has_answered, state.is_down) = (true, false);
     }

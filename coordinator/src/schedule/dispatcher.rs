@@ -177,7 +177,7 @@ impl<'a> Dispatcher<'a> {
         let since = unbroken.map_or(now, |(since, _)| since);
         self.service = Some((since, now));
         if now - since >= lease {
-            self.signals.expiries.inc_by(self.store.expire(self.terms.only).await? as u64);
+            self.signals.expiries.inc_by(self.store.expire(self.terms.only, now).await? as u64);
         }
         Ok(())
     }

@@ -63,14 +63,16 @@ impl Store {
         Ok(renewed.into_iter().map(|(id,)| AttemptId(id)).collect())
     }
 
-    /// Takes back the trials whose leases have run out, of all searches or `only` one, and forgets
-    /// the devices of silent workers. Returns how many trials there were.
-    pub async fn expire(&self, only: Option<SearchId>) -> Result<usize> {
+    /// Takes back the trials whose leases had run out at `time` on the database's clock, for all
+    /// searches or `only` one, and forgets the devices of silent workers. Returns how many trials
+    /// there were. The caller names the time, since it may have been frozen since it last checked
+    /// that it was serving.
+    pub async fn expire(&self, only: Option<SearchId>, time: f64) -> Result<usize> {
         let mut tx = self.write().await?;
-        let expired = holding_up(&mut tx, only, true).await?;
+        let expired = holding_up(&mut tx, only, time).await?;
         let count = expired.len();
         let changes = settle_all(&mut tx, expired, Happening::Lost).await?;
-        tx.execute("DELETE FROM devices WHERE expires_at < {now}", values![]).await?;
+        tx.execute("DELETE FROM devices WHERE expires_at < ?", values![time]).await?;
         changes.commit(tx).await?;
         Ok(count)
     }
@@ -79,7 +81,7 @@ impl Store {
     /// caller who knows that the coordinator which leased them is dead.
     pub async fn reclaim(&self, search: SearchId) -> Result<()> {
         let mut tx = self.write().await?;
-        let held = holding_up(&mut tx, Some(search), false).await?;
+        let held = holding_up(&mut tx, Some(search), f64::MAX).await?;
         let changes = settle_all(&mut tx, held, Happening::Reported(Event::Returned)).await?;
         tx.execute("DELETE FROM devices", values![]).await?;
         changes.commit(tx).await
@@ -87,16 +89,11 @@ impl Store {
 }
 
 /// The live attempts that `search`, or else any search, waits for: its own, and its twins'.
-async fn holding_up(
-    tx: &mut Tx,
-    search: Option<SearchId>,
-    only_expired: bool,
-) -> Result<Vec<(i64,)>> {
-    let sql =
-        "SELECT a.id FROM attempts a WHERE a.ended_at IS NULL AND (? = 0 OR a.expires_at < {now})
+async fn holding_up(tx: &mut Tx, search: Option<SearchId>, expired_by: f64) -> Result<Vec<(i64,)>> {
+    let sql = "SELECT a.id FROM attempts a WHERE a.ended_at IS NULL AND a.expires_at < ?
                AND (SELECT 1 FROM trials t JOIN trials twin ON twin.key = t.key
                     WHERE t.id = a.trial_id AND twin.search_id = COALESCE(?, t.search_id)) = 1";
-    tx.all(sql, values![only_expired, search]).await
+    tx.all(sql, values![expired_by, search]).await
 }
 
 fn blob_in(event: &Event) -> Option<Blob> {

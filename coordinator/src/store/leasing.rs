@@ -98,6 +98,9 @@ impl Store {
             }
             let packed = pack(&asking, queues, fairness);
             start_attempts(&mut tx, &asking, &packed, terms).await?;
+            if backlogs.len() > 1 || terms.only.is_some() {
+                check_twins_again(&mut tx, &packed).await?;
+            }
             for (&index, leases) in group.iter().zip(packed) {
                 granted.leases[index] = leases;
             }
@@ -230,6 +233,18 @@ async fn start_attempts(
         trials,
     )
     .await
+}
+
+/// Fails the round if a twin of a leased trial has finished since [`claim`] looked, as one that
+/// another coordinator leased can. From here on, an index keeps any twin from starting.
+async fn check_twins_again(tx: &mut Tx, leases: &[Vec<Lease>]) -> Result<()> {
+    let sql = "SELECT 1 FROM trials t WHERE t.id IN ({rows}) AND (
+               SELECT id FROM trials WHERE key = t.key AND state IN ('done', 'invalid') LIMIT 1) IS NOT NULL";
+    let trials = column(leases.iter().flatten().map(|lease| lease.trial));
+    match tx.batch::<()>(sql, values![], trials).await?.is_empty() {
+        true => Ok(()),
+        false => Err(StoreError::Contention("a trial's twin has just finished".into())),
+    }
 }
 
 /// The trainings on processors that `idle` GPUs could take over.

@@ -68,8 +68,8 @@ async fn a_heartbeat_renews_only_what_it_lists_and_a_farewell_returns_all(rig: R
     let listed = [leases[0].attempt, leases[2].attempt, AttemptId(7)];
     let wanted = rig.store.renew(&[heartbeat(&worker, &listed)], TERMS).await.unwrap();
     assert_eq!(wanted, [listed[0], listed[1]].into());
-    tokio::time::sleep(Duration::from_millis(3)).await;
-    assert_eq!(rig.store.expire(None).await.unwrap(), 1);
+    assert_eq!(rig.store.expire(None, 0.0).await.unwrap(), 0, "none had run out in 1970");
+    assert_eq!(rig.expire(None).await, 1);
     assert_eq!(rig.store.workers().await.unwrap()[0].trials, 2);
 
     rig.store

@@ -81,6 +81,5 @@ async fn a_coordinator_of_one_search_expires_the_twins_that_it_waits_for(rig: Ri
     rig.submit(ONE, &["search.population=2"]).await.unwrap();
     rig.grant(&offer("cpu", 2, 1), Terms { lease: Duration::ZERO, only: None }).await;
     rig.submit(ONE, &["name=twin"]).await.unwrap();
-    tokio::time::sleep(Duration::from_millis(3)).await;
-    assert_eq!(rig.store.expire(rig.store.search_id("twin").await.ok()).await.unwrap(), 1);
+    assert_eq!(rig.expire(rig.store.search_id("twin").await.ok()).await, 1);
 }

@@ -8,7 +8,7 @@ use swarmtune_coordinator::direct_client;
 use swarmtune_coordinator::store::{Fairness, Store, Terms};
 use swarmtune_proto::{CallError, Submitted};
 use swarmtune_shared::definition::Definition;
-use swarmtune_shared::ids::{AttemptId, WorkerId};
+use swarmtune_shared::ids::{AttemptId, SearchId, WorkerId};
 use swarmtune_shared::images::{Blob, Part, SetInfo, Shape};
 use swarmtune_shared::lease::{DeviceInfo, Event, Heartbeat, Lease, Offer, Report, WorkerInfo};
 use swarmtune_shared::spec::Source;
@@ -139,9 +139,13 @@ impl Rig {
         let mut leases = self
             .grant(&offer("cpu", 1, u64::MAX), Terms { lease: Duration::ZERO, only: None })
             .await;
-        tokio::time::sleep(Duration::from_millis(3)).await;
-        assert_eq!(self.store.expire(None).await.unwrap(), 1);
+        assert_eq!(self.expire(None).await, 1);
         leases.remove(0)
+    }
+
+    /// Expires the leases that have under a second left.
+    pub async fn expire(&self, only: Option<SearchId>) -> usize {
+        self.store.expire(only, self.store.now().await.unwrap() + 1.0).await.unwrap()
     }
 
     pub async fn report(&self, lease: &Lease, event: Event) {

@@ -30,7 +30,7 @@ search = { population = 2, generations = 1 }";
 /// A small search over real networks, with a final training.
 pub const FCAE: &str = "name = 's'
 data = { name = 'mnist-sample', train = 512 }
-fcae = { conv_layers = [1, 2], maps = [4, 12], epochs = 2, batch = 32 }
+fcae = { conv_layers = [1, 2], maps = [4, 12], epochs = 6, batch = 32 }
 search = { population = 4, generations = 5 }
 final = { epochs = 2, repeats = 2 }";
 
