@@ -130,9 +130,16 @@ fn a_storm_of_faults_changes_no_bit() {
         workers: [None, None, None],
     };
     for _ in 0..ROUNDS {
-        cluster.mend();
+        // A trial that is struck again and again is rightly failed, so it is left to finish.
+        until("no trial is near its limits", || {
+            cluster.mend();
+            site.count(
+                "trials WHERE state IN ('queued', 'running') AND (crashes > 0 OR losses > 2)",
+            ) == 0
+        });
         sleep(random.between(0.1, 0.7));
         cluster.strike(&mut random);
+        assert_eq!(site.sql("SELECT id, error FROM trials WHERE error IS NOT NULL"), [""; 0]);
         if site.count("searches WHERE state = 'finished'") == 1 {
             generations += 10;
             spec = extend(&site, generations);
