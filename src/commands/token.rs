@@ -1,6 +1,7 @@
 //! `swarmtune token`
 
 use serde_json::json;
+use swarmtune_coordinator::store::Database;
 
 use crate::args::{ClusterArgs, IfMissing};
 use crate::output::Output;
@@ -23,10 +24,14 @@ pub(super) fn join_line(address: &str, token: &str) -> String {
 }
 
 pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
-    let tokens = args
-        .cluster
-        .with(IfMissing::Refuse, async |client| Ok(client.tokens(args.rotate).await?))
-        .await?;
+    // A server's tokens can be had before its first coordinator starts. A missing file is more
+    // likely the wrong folder.
+    let if_missing = match args.cluster.database.database() {
+        Ok(Database::Postgres(_)) => IfMissing::Create,
+        _ => IfMissing::Refuse,
+    };
+    let tokens =
+        args.cluster.with(if_missing, async |client| Ok(client.tokens(args.rotate).await?)).await?;
     let token = if args.admin { &tokens.admin } else { &tokens.worker };
     output.result(&json!({"coordinator": tokens.address, "token": token}), || match args.admin {
         true => token.clone(),

@@ -165,6 +165,14 @@ fn a_users_own_certificate_is_pinned_and_outlives_its_files() {
 }
 
 #[test]
+fn a_servers_tokens_can_be_had_before_its_first_coordinator() {
+    let Some(site) = Site::postgres(SMOKE) else { return };
+    let early = site.json("token");
+    let _coordinator = site.coordinator("");
+    assert_eq!(early["token"], site.join().1);
+}
+
+#[test]
 fn postgres_works_over_tls_and_its_password_stays_hidden() {
     let Some(site) = Site::postgres(&SMOKE.replace("60ms", "0s")) else { return };
     let (postgres, (chain, key)) = (site.postgres.as_ref().unwrap(), certificate());
