@@ -18,7 +18,7 @@ pub fn required<T>(field: Option<T>, name: &str) -> Result<T, Status> {
 /// Makes a worker's text fit to store and to print: PostgreSQL refuses NUL, and a terminal obeys
 /// escape codes.
 fn plain(text: &str) -> String {
-    text.chars().filter(|&c| c == '\n' || !c.is_control()).take(2000).collect()
+    text.chars().filter(|&c| c == '\n' || !c.is_control()).take(crate::MAX_TEXT_CHARS).collect()
 }
 
 impl From<Blob> for wire::Blob {

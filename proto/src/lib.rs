@@ -29,6 +29,9 @@ pub const CHUNK_BYTES: usize = 1 << 20;
 /// The largest message that a coordinator accepts.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
+/// The most characters of a worker's name or of a cause that a coordinator keeps.
+pub const MAX_TEXT_CHARS: usize = 2000;
+
 /// The header in which a caller names its [`version`].
 pub const VERSION_HEADER: &str = "swarmtune-version";
 

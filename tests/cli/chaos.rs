@@ -34,7 +34,7 @@ impl Cluster<'_> {
     /// Starts whatever is not running.
     fn mend(&mut self) {
         let Cluster { site, links, addresses, coordinators, workers } = self;
-        let url = site.url.replace(postgres_address(site), &links[2].address);
+        let url = site.url.replace(&site.postgres.as_ref().unwrap().address(), &links[2].address);
         for (coordinator, address) in coordinators.iter_mut().zip(addresses) {
             if !coordinator.as_mut().is_some_and(Process::is_alive) {
                 let line = format!("coordinator --listen {address} --lease {LEASE}s --db {url}");
@@ -102,10 +102,6 @@ impl Cluster<'_> {
     }
 }
 
-fn postgres_address(site: &Site) -> &str {
-    site.url.split(['@', '/']).nth(3).unwrap()
-}
-
 #[test]
 #[ignore = "takes minutes"]
 fn a_storm_of_faults_changes_no_bit() {
@@ -121,7 +117,8 @@ fn a_storm_of_faults_changes_no_bit() {
     let mut spec = extend(&site, generations);
 
     let addresses = [(); 2].map(|()| format!("127.0.0.1:{}", swarmtune_testkit::spare_port()));
-    let links = [&addresses[0], &addresses[1], postgres_address(&site)].map(Proxy::to);
+    let links = [&addresses[0], &addresses[1], &site.postgres.as_ref().unwrap().address()]
+        .map(|to| Proxy::to(to));
     let mut cluster = Cluster {
         site: &site,
         links,

@@ -24,7 +24,7 @@ fn postgres_drops_its_connections_in_the_middle_of_transactions() {
         .replace("60ms", "0s")
         .replace("population = 8, generations = 8", "population = 50, generations = 60");
     let Some(site) = Site::postgres(&spec) else { return };
-    let server = site.url.split(['@', '/']).nth(3).unwrap();
+    let server = &site.postgres.as_ref().unwrap().address();
     let link = Proxy::to(server);
     let coordinator =
         site.coordinator(&format!("s.toml --db {}", site.url.replace(server, &link.address)));

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
-use swarmtune_proto::CallError;
+use swarmtune_proto::{CallError, MAX_TEXT_CHARS};
 use swarmtune_shared::ids::AttemptId;
 use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{Event, Report};
@@ -21,7 +21,6 @@ use crate::link::Link;
 
 /// Even with the longest causes, this many fit in one message.
 const REPORTS_AT_ONCE: usize = 400;
-const CAUSE_CHARS: usize = 2000;
 
 /// Weights that must be stored before the report that names them is sent.
 #[derive(Clone)]
@@ -81,7 +80,7 @@ impl Outbox {
 
     pub fn post(&self, attempt: AttemptId, mut event: Event) {
         if let Event::Crashed { cause, .. } = &mut event {
-            *cause = cause.chars().take(CAUSE_CHARS).collect();
+            *cause = cause.chars().take(MAX_TEXT_CHARS).collect();
         }
         self.state.lock().unwrap().reports.push_back(Report { attempt, event });
         self.new_report.notify_one();

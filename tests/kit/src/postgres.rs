@@ -54,7 +54,12 @@ impl Postgres {
 
     /// The URL of its empty database.
     pub fn url(&self) -> String {
-        format!("postgres://tester:{}@127.0.0.1:{}/postgres", Postgres::PASSWORD, self.port)
+        format!("postgres://tester:{}@{}/postgres", Postgres::PASSWORD, self.address())
+    }
+
+    /// Its `HOST:PORT`.
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
     }
 
     /// Starts it after a stop, with more `-c name=value` settings.
