@@ -27,6 +27,13 @@ impl Split {
         Split { part, order: None, start: 0, count: part.images }
     }
 
+    /// At most `count` of these images, with the classes in proportion. A smaller count takes a
+    /// subset of a larger one's.
+    #[must_use]
+    pub fn first(self, count: usize) -> Split {
+        Split { count: count.min(self.count), ..self }
+    }
+
     /// The rows taken, given the label of every image in the part.
     pub fn rows(&self, labels: &[u16]) -> Vec<u32> {
         let mut rows: Vec<u32> = (0..labels.len() as u32).collect();

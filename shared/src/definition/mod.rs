@@ -4,14 +4,16 @@
 //! training's task names the test images.
 
 mod sizes;
+mod splits;
 mod stage;
 
 use serde::{Deserialize, Serialize};
 
 use self::sizes::count_images;
+pub use self::splits::{SplitSizes, Splits};
 use self::stage::Stage;
 use crate::candidate::Candidate;
-use crate::images::{Blob, SetInfo};
+use crate::images::SetInfo;
 use crate::network::ShapeError;
 use crate::random::Seed;
 use crate::spec::{Mistake, Objective, Spec, differences};
@@ -54,17 +56,6 @@ pub enum Purpose {
     },
 }
 
-/// How many images have each role.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct SplitSizes {
-    /// Trained on.
-    pub train: usize,
-    /// Held out during the search.
-    pub validation: usize,
-    /// Read by final training alone.
-    pub test: usize,
-}
-
 impl Definition {
     /// Checks `spec` against the images that it names, and turns its fractions into counts.
     pub fn new(mut spec: Spec, images: Option<SetInfo>) -> Result<Definition, Mistake> {
@@ -93,20 +84,6 @@ impl Definition {
     /// The images, unless the objective is a test function.
     pub fn images(&self) -> Option<&SetInfo> {
         self.images.as_ref()
-    }
-
-    /// The blobs that must be stored before the search is.
-    pub fn blobs(&self) -> Vec<Blob> {
-        let parts = self.images.iter().flat_map(|images| [Some(images.train), images.test]);
-        parts.flatten().map(|part| part.blob).collect()
-    }
-
-    /// How many images have each role.
-    pub fn split_sizes(&self) -> Option<SplitSizes> {
-        let (data, images) = (self.spec.data.as_ref()?, self.images.as_ref()?);
-        let (train, validation) = (data.train? as usize, data.validation? as usize);
-        let test = images.test.map_or(images.train.images - train - validation, |part| part.images);
-        Some(SplitSizes { train, validation, test })
     }
 
     /// The candidates that each run trains beside its best.

@@ -20,23 +20,22 @@ pub(super) struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     pub fn new(definition: &'a Definition, run: usize, purpose: Purpose) -> Stage<'a> {
-        let (images, sizes) =
-            definition.images().zip(definition.split_sizes()).expect("networks have data");
+        let (images, splits) =
+            definition.images().zip(definition.splits(run)).expect("networks have data");
         let seed = definition.run_seed(run);
-        let order = Some(seed.derive("split", 0));
-        let stretch = |start, count| Split { part: images.train, order, start, count };
-        let drawn = sizes.train + sizes.validation;
         let (seed, fit, held_out) = match purpose {
-            Purpose::Search => {
-                (seed.derive("trial", 0), sizes.train, stretch(sizes.train, sizes.validation))
-            }
+            Purpose::Search => (seed.derive("trial", 0), splits.train, splits.validation),
             Purpose::Final { repeat } => (
                 seed.derive("final", repeat as u64),
-                if definition.spec.final_training.include_validation { drawn } else { sizes.train },
-                images.test.map_or(stretch(drawn, sizes.test), Split::whole),
+                if definition.spec.final_training.include_validation {
+                    splits.drawn
+                } else {
+                    splits.train
+                },
+                splits.test,
             ),
         };
-        Stage { images, purpose, seed, fit: stretch(0, fit), held_out }
+        Stage { images, purpose, seed, fit, held_out }
     }
 
     pub fn fcae(self, fcae: &Fcae, last: &Final, block: &Block) -> Result<Training, ShapeError> {

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value, toml};
 
-use super::{Data, Scale, Setting, Spec};
+use super::{Scale, Setting, Spec};
 use crate::images::SetName;
 
 /// Adds the missing keys to a spec that has not been checked yet.
@@ -140,19 +140,5 @@ pub(super) fn fill_steps(spec: &mut Spec) {
     }
     if let Some(dropout) = &mut spec.dropout {
         round(&mut dropout.rate, 0.01);
-    }
-}
-
-impl Data {
-    /// The training and validation images of the dropout paper, which together are the
-    /// images that any spec draws from by default.
-    pub(crate) fn dropout_split(&self) -> (usize, usize) {
-        match self.name {
-            SetName::Mnist | SetName::FashionMnist => (20_000, 40_000),
-            SetName::MnistSample => (3_000, 1_000),
-            SetName::Usps => (2_406, 4_885),
-            SetName::Semeion => (200, 400),
-            SetName::Cifar10 => (20_000, 30_000),
-        }
     }
 }

@@ -3,6 +3,7 @@
 //! A [`Spec`] has its defaults filled in, so it means the same in every later release. It comes
 //! from a file through [`Source`].
 
+mod data;
 mod defaults;
 mod diff;
 mod search;
@@ -14,12 +15,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::data::Data;
 pub use self::diff::differences;
 pub use self::search::{Algorithm, Bat, Cuckoo, Firefly, Pso, Reference, Search};
 pub use self::setting::{Scale, Setting};
 pub use self::source::{MAX_SPEC_BYTES, Source, SpecError};
 use crate::function::Function;
-use crate::images::SetName;
 use crate::plan::Schedule;
 use crate::random::Seed;
 
@@ -93,18 +94,6 @@ pub enum Objective<'a> {
     Dropout(&'a Dropout),
     /// `[function]`
     Function(&'a TestFunction),
-}
-
-/// `[data]`
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Data {
-    /// The image set.
-    pub name: SetName,
-    /// Images to train on: a count, or a fraction below 1.
-    pub train: Option<f64>,
-    /// Images held out for validation: a count, or a fraction below 1.
-    pub validation: Option<f64>,
 }
 
 /// `[fcae]`: the architecture of a flexible convolutional auto-encoder.

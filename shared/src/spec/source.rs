@@ -106,8 +106,12 @@ fn fold_key(key: &str) -> String {
     key.trim().to_lowercase().replace('-', "_")
 }
 
-/// Puts keys, and the words that choose among options, in the form that the docs use. Only the
-/// search's name is the user's own text.
+/// Whether the string at `path` is the user's own text, and not a word that chooses an option.
+fn is_own_text(path: &str) -> bool {
+    ["name", "data.path", "data.unlabelled"].contains(&path)
+}
+
+/// Puts keys, and the words that choose among options, in the form that the docs use.
 fn fold_case(table: Table, path: &str) -> Result<Table, Mistake> {
     fn fold(value: Value, path: &str) -> Result<Value, Mistake> {
         Ok(match value {
@@ -115,7 +119,7 @@ fn fold_case(table: Table, path: &str) -> Result<Table, Mistake> {
             Value::Array(items) => Value::Array(
                 items.into_iter().map(|item| fold(item, path)).collect::<Result<_, _>>()?,
             ),
-            Value::String(word) if path != "name" => {
+            Value::String(word) if !is_own_text(path) => {
                 Value::String(word.trim().to_lowercase().replace('_', "-"))
             }
             other => other,
@@ -141,7 +145,7 @@ fn assign(mut table: &mut Table, assignment: &str) -> Result<(), String> {
     let last = path.pop().ok_or(FORM)?;
     let value = match text.trim().parse::<Value>() {
         // A name such as 2024 is still a name.
-        Ok(value) if value.is_str() || fold_key(key) != "name" => value,
+        Ok(value) if value.is_str() || !is_own_text(&fold_key(key)) => value,
         _ => Value::String(text.to_owned()),
     };
     for key in path {
