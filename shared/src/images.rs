@@ -85,6 +85,12 @@ pub enum SetName {
     /// Krizhevsky, Nair and Hinton's colour pictures.
     #[serde(rename = "cifar-10")]
     Cifar10,
+    /// Coates, Lee and Ng's colour pictures, most of them unlabelled.
+    #[serde(rename = "stl-10")]
+    Stl10,
+    /// Fei-Fei, Andreetto, Ranzato and Perona's photographs of objects.
+    #[serde(rename = "caltech-101")]
+    Caltech101,
 }
 
 /// The name as a spec writes it, which is also the name of the set's folder.

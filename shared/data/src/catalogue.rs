@@ -119,6 +119,7 @@ const CIFAR_10: Entry = Entry {
 impl Entry {
     pub fn of(name: SetName) -> Entry {
         match name {
+            SetName::Stl10 | SetName::Caltech101 => unimplemented!("{name} has no reader yet"),
             SetName::MnistSample => MNIST_SAMPLE,
             SetName::Mnist => MNIST,
             SetName::FashionMnist => FASHION_MNIST,

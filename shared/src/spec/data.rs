@@ -26,6 +26,8 @@ impl Data {
             SetName::Usps => (2_406, 4_885),
             SetName::Semeion => (200, 400),
             SetName::Cifar10 => (20_000, 30_000),
+            SetName::Stl10 => (4_000, 1_000),
+            SetName::Caltech101 => (2_525, 505),
         }
     }
 }
