@@ -84,8 +84,8 @@ impl<'a> Progress<'a> {
 
         let trained = search.trained.saturating_sub(first.evaluations.trained) as f64;
         let finals_done = last.done.saturating_sub(first.final_trainings.done) as f64;
-        let to_train =
-            (search.total - search.done) as f64 * search.trained as f64 / search.done as f64;
+        let share_trained = search.trained as f64 / search.done.max(1) as f64;
+        let to_train = (search.total - search.done) as f64 * share_trained;
         // A last, partial round of final trainings takes as long as a full one.
         let finals_left = (last.total - last.done).next_multiple_of(self.slots as u64) as f64;
         let pace = self.started.elapsed().as_secs_f64() / (trained + finals_done * final_weight);

@@ -20,7 +20,7 @@ pub fn fitness(value: f64) -> String {
 
 /// The lowest fitness of any run.
 pub fn best_fitness(search: &SearchStatus) -> Option<f64> {
-    search.runs.iter().filter_map(|run| Some(run.best.as_ref()?.fitness)).min_by(f64::total_cmp)
+    search.runs.iter().filter_map(|run| run.best.as_ref()?.fitness).min_by(f64::total_cmp)
 }
 
 fn accuracy(test: Option<&TestResult>) -> String {
@@ -55,7 +55,7 @@ pub fn search(search: &SearchStatus) -> String {
         let row = [
             run.run.to_string(),
             best.params.to_string(),
-            fitness(best.fitness),
+            best.fitness.map(fitness).unwrap_or_default(),
             accuracy(run.test.as_ref()),
         ];
         runs.add_row(&row[..columns]);

@@ -55,6 +55,19 @@ class Dense(nn.Linear):
         return super().forward(x.flatten(1))
 
 
+class Centre(nn.Module):
+    """Pixels from 0 to 255, less the `mean` image."""
+
+    mean: Tensor
+
+    def __init__(self, mean: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return 255 * x - self.mean
+
+
 def pool() -> nn.Module:
     return nn.MaxPool2d(2, ceil_mode=True)
 
@@ -70,6 +83,20 @@ def lenet(channels: int, side: int, rate: float) -> nn.Sequential:
         layers += [nn.Conv2d(channels, maps, kernel), pool()]
         channels, side = maps, math.ceil((side - kernel + 1) / 2)
     return nn.Sequential(*layers, *head(channels * side * side, 500, rate))
+
+
+def cifar_quick(mean: Tensor, rate: float) -> nn.Sequential:
+    channels, side, _ = mean.shape
+    layers: list[nn.Module] = [Centre(mean)]
+    for depth, maps in enumerate((32, 32, 64)):
+        layers.append(nn.Conv2d(channels, maps, 5, padding=2))
+        if depth == 0:
+            layers += [nn.MaxPool2d(3, 2, ceil_mode=True), nn.ReLU()]
+        else:
+            layers += [nn.ReLU(), nn.AvgPool2d(3, 2, ceil_mode=True)]
+        channels, side = maps, math.ceil((side - 1) / 2)
+    head = [Dense(channels * side * side, 64), nn.Dropout(rate), Dense(64, 10)]
+    return nn.Sequential(*layers, *head)
 
 
 def auto_encoder(channels: int, side: int, block: Block, transposed: bool) -> nn.Sequential:

@@ -27,6 +27,10 @@ def pattern(count: int, salt: int) -> Tensor:
     return (index * index * 31 + index * 17) % 65521 % 251
 
 
+def pixels(shape: tuple[int, int, int]) -> Tensor:
+    return pattern(IMAGES * math.prod(shape), 0).double().view(IMAGES, *shape)
+
+
 def train(
     network: nn.Sequential,
     shape: tuple[int, int, int],
@@ -34,7 +38,7 @@ def train(
     solver: Callable[[nn.Module], Callable[[int], None]],
 ) -> dict[str, list[float]]:
     network.double()
-    images = pattern(IMAGES * math.prod(shape), 0).double().view(IMAGES, *shape) / 255
+    images = pixels(shape) / 255
     labels = pattern(IMAGES, 1) % 10
     for name, parameter in network.named_parameters():
         values = pattern(parameter.numel(), 100 * int(name.split(".")[0]) + len(name)).double()
@@ -67,16 +71,18 @@ def adam_on_a_cosine(network: nn.Module) -> Callable[[int], None]:
     return step
 
 
-def caffe_sgd(network: nn.Module) -> Callable[[int], None]:
+def caffe_sgd(network: nn.Module, rate: float = 0.02) -> Callable[[int], None]:
     sgd = networks.CaffeSgd(network, momentum=0.9, decay=0.05)
-    return lambda number: sgd.step(0.02 * (1 + 1e-4 * number) ** -0.75)
+    return lambda number: sgd.step(rate * (1 + 1e-4 * number) ** -0.75)
 
 
 def main() -> None:
     block = [(2, 4), (3, 5)]
     auto_encoder = networks.auto_encoder(2, 7, block, transposed=True)
     classifier = networks.classifier(2, 7, [block], rate=0)
+    cifar_quick = networks.cifar_quick(pixels((3, 22, 22)).mean(0), rate=0)
     results = {
+        "cifar_quick": train(cifar_quick, (3, 22, 22), [], lambda net: caffe_sgd(net, 0.0002)),
         "auto_encoder": train(auto_encoder, (2, 7, 7), ["0.weight", "2.weight"], adam_on_a_cosine),
         "classifier": train(classifier, (2, 7, 7), ["0.weight", "3.weight"], caffe_sgd),
         "lenet": train(networks.lenet(1, 16, rate=0), (1, 16, 16), [], caffe_sgd),

@@ -33,11 +33,12 @@ struct Case {
     batch: usize,
 }
 
-/// The dropout paper's three settings, the quickstart's range, and the FCAE paper's architectures.
-const CASES: [Case; 11] = [
+/// The dropout paper's four settings, the quickstart's range, and the FCAE paper's architectures.
+const CASES: [Case; 12] = [
     Case::new("lenet", "", 16, 1, 2),
     Case::new("lenet", "", 16, 1, 32),
     Case::new("lenet", "", 28, 1, 64),
+    Case::new("cifar-quick", "", 32, 3, 100),
     Case::new("auto-encoder", "3x20", 28, 1, 64),
     Case::new("auto-encoder", "3x32,3x32", 28, 1, 64),
     Case::new("auto-encoder", "4x11,5x27,2x19", 28, 1, 64),
@@ -70,11 +71,11 @@ impl Case {
     fn plan(&self) -> Result<Plan> {
         let conv = |text: &str| -> Result<ConvSpec> {
             let (kernel, maps) = text.split_once('x').ok_or("a convolution is KERNELxMAPS")?;
-            Ok(ConvSpec { kernel: kernel.parse()?, maps: maps.parse()?, l2: 0.001 })
+            Ok(ConvSpec::square(kernel.parse()?, maps.parse()?, 0.001))
         };
         let block = |text: &str| -> Result<Block> {
             let conv = text.split(',').map(conv).collect::<Result<_>>()?;
-            Ok(Block { conv, pool: vec![PoolSpec { size: 2 }] })
+            Ok(Block { conv, pool: vec![PoolSpec::square(2)] })
         };
         let blocks = self.blocks.split_terminator('/').map(block).collect::<Result<Vec<_>>>()?;
         let (rate, schedule) = (0.001, Schedule::Constant);
@@ -82,10 +83,18 @@ impl Case {
         let sgd = Solver::Sgd { rate, momentum: 0.9, weight_decay: 0.0005, schedule };
         let (network, solver) = match self.family {
             "lenet" => (Network::lenet(self.input(), 10, 0.5)?, sgd),
+            "cifar-quick" => (Network::cifar_quick(self.input(), 10, 0.5)?, sgd),
             "auto-encoder" => (Network::auto_encoder(self.input(), &blocks[0])?, adam),
             _ => (Network::classifier(self.input(), 10, &blocks)?, adam),
         };
-        Ok(Plan { network, solver, batch: self.batch, steps: u64::MAX, seed: Seed(0) })
+        Ok(Plan {
+            network,
+            solver,
+            batch: self.batch,
+            steps: u64::MAX,
+            seed: Seed(0),
+            augmentation: None,
+        })
     }
 
     /// The median milliseconds of a step, with the fetching of its batch.
@@ -95,7 +104,7 @@ impl Case {
         let pixels = Vec::from_iter(pixels);
         let labels = Vec::from_iter(rows.iter().map(|_| random.below(10) as u16));
         let images = Images { shape, pixels: &pixels, labels: &labels };
-        let mut trainer = slot.trainer(&self.plan()?, Samples { images, rows: &rows })?;
+        let mut trainer = slot.trainer(&self.plan()?, Samples::new(images, &rows))?;
         trainer.advance()?;
 
         let (mut times, beginning) = (Vec::new(), Instant::now());

@@ -22,6 +22,8 @@ from torch import Tensor, nn
 def build(args: argparse.Namespace) -> nn.Module:
     if args.family == "lenet":
         return networks.lenet(args.channels, args.side, 0.5)
+    if args.family == "cifar-quick":
+        return networks.cifar_quick(torch.zeros(args.channels, args.side, args.side), 0.5)
     blocks = [
         [
             (int(kernel), int(maps))
@@ -45,7 +47,7 @@ def make_step(args: argparse.Namespace, mode: str) -> Callable[[], None]:
     labels = torch.randint(10, (args.batch,))
     solver = (
         torch.optim.SGD(network.parameters(), 1e-3, 0.9, weight_decay=5e-4, fused=True)
-        if args.family == "lenet"
+        if args.family in ("lenet", "cifar-quick")
         else torch.optim.Adam(network.parameters(), fused=True)
     )
 
@@ -84,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("family", choices=["lenet", "auto-encoder", "classifier"])
+    parser.add_argument("family", choices=["lenet", "cifar-quick", "auto-encoder", "classifier"])
     parser.add_argument("--blocks", default="3x32", help="KERNELxMAPS,... with / between blocks")
     parser.add_argument("--side", type=int, default=28)
     parser.add_argument("--channels", type=int, default=1)

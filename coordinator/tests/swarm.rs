@@ -119,7 +119,7 @@ proptest! {
                 for (x, axis) in position.numbers().zip(space.axes(position)) {
                     prop_assert!((axis.min..=axis.max).contains(&x));
                 }
-                let params = serde_json::json!(spec.objective().decode(position));
+                let params = serde_json::json!(spec.objective().decode(position, &[]));
                 prop_assert!(spec.candidate("params", &params).is_ok());
             }
             // The other two draw particles afresh, lengths and all.

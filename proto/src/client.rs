@@ -10,7 +10,7 @@ use swarmtune_shared::definition::Definition;
 use swarmtune_shared::ids::AttemptId;
 use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{Heartbeat, Lease, Offer, Report};
-use swarmtune_shared::status::{Evaluation, SearchStatus, WorkerStatus};
+use swarmtune_shared::status::{Evaluation, FinalTraining, SearchStatus, WorkerStatus};
 use tonic::body::Body;
 use tonic::codegen::http;
 use tonic::service::Routes;
@@ -192,6 +192,11 @@ impl Client {
         let request =
             wire::TrialsRequest { name: name.into(), after: place.map(|n| n as u64).collect() };
         self.list(self.control().trials(request).await)
+    }
+
+    /// The final trainings of a search that have ended, by run, candidate and repeat.
+    pub async fn finals(&self, name: &str) -> Result<Vec<FinalTraining>, CallError> {
+        self.list(self.control().finals(wire::Selection { name: Some(name.into()) }).await)
     }
 
     /// The devices of every connected worker.

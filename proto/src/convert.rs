@@ -145,6 +145,7 @@ impl From<Report> for wire::Report {
                 steps: m.steps,
                 train_seconds: m.train_seconds,
                 seconds: m.seconds,
+                details_json: m.details.map(|details| serde_json::json!(details).to_string()),
                 model: m.model.map(Into::into),
             }),
             Event::Finished(Outcome::Invalid(cause)) => report::Event::Invalid(cause),
@@ -167,6 +168,8 @@ impl TryFrom<wire::Report> for Report {
                 steps: m.steps,
                 train_seconds: m.train_seconds,
                 seconds: m.seconds,
+                details: (m.details_json.as_deref().map(serde_json::from_str).transpose())
+                    .map_err(|error| Status::invalid_argument(format!("bad details: {error}")))?,
                 model: m.model.map(TryInto::try_into).transpose()?,
             })),
             report::Event::Invalid(cause) => Event::Finished(Outcome::Invalid(plain(&cause))),

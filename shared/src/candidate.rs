@@ -4,14 +4,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::network::Block;
+use crate::network::Architecture;
 
 /// Something to train, or to evaluate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Candidate {
     /// An auto-encoder's architecture.
-    Block(Block),
+    Architecture(Architecture),
     /// A dropout rate.
     Rate(Rate),
     /// A test function's coordinates.
@@ -24,6 +24,28 @@ pub enum Candidate {
 pub struct Rate {
     /// The share of units dropped.
     pub rate: f64,
+    /// The solver's rate, where the spec does not fix it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learning_rate: Option<f64>,
+    /// The solver's momentum, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub momentum: Option<f64>,
+    /// The solver's weight decay, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight_decay: Option<f64>,
+}
+
+impl Rate {
+    /// The settings that it has, by name.
+    pub fn settings(self) -> impl Iterator<Item = (&'static str, f64)> {
+        let all = [
+            ("rate", Some(self.rate)),
+            ("learning_rate", self.learning_rate),
+            ("momentum", self.momentum),
+            ("weight_decay", self.weight_decay),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
 }
 
 /// A candidate for a test function.
@@ -38,15 +60,13 @@ pub struct Point {
 impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Candidate::Block(block) => {
-                let conv = block
-                    .conv
-                    .iter()
-                    .map(|c| format!("conv {0}×{0}, {1} maps, L2 {2}", c.kernel, c.maps, c.l2));
-                let pool = block.pool.iter().map(|p| format!("max-pool {0}×{0}", p.size));
-                f.write_str(&conv.chain(pool).collect::<Vec<_>>().join("\n"))
+            Candidate::Architecture(architecture) => architecture.fmt(f),
+            Candidate::Rate(rate) => {
+                let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
+                let settings =
+                    rate.settings().map(|(name, value)| format!("{name} {}", rounded(value)));
+                f.write_str(&settings.collect::<Vec<_>>().join(", "))
             }
-            Candidate::Rate(Rate { rate }) => write!(f, "rate {rate}"),
             Candidate::Point(Point { x }) => {
                 const SHOWN: usize = 6;
                 let shown: Vec<_> = x.iter().take(SHOWN).map(|x| format!("{x:.4}")).collect();

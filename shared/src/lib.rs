@@ -2,6 +2,7 @@
 
 pub mod candidate;
 pub mod definition;
+pub mod details;
 pub mod function;
 pub mod ids;
 pub mod images;
@@ -15,3 +16,8 @@ pub mod spec;
 pub mod split;
 pub mod status;
 pub mod task;
+
+/// Keeps a field out of stored JSON until it is used, so that adding one changes no trial's key.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

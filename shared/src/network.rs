@@ -3,13 +3,14 @@
 //! Invariant: every [`Network`] has been checked, also one that was deserialised. Each layer fits
 //! the one before it, and no count of values or weights overflows.
 
+mod block;
 mod families;
 mod layer;
 mod window;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::families::{Block, ConvSpec, PoolSpec};
+pub use self::block::{Architecture, Block, ConvSpec, PoolSpec, Size};
 pub use self::layer::{Init, Layer, Weights};
 pub use self::window::{Axis, Window};
 use crate::images::Shape;
@@ -23,7 +24,8 @@ const MAX_VALUES: usize = i32::MAX as usize;
 pub enum Loss {
     /// The softmax cross-entropy of the output against the label.
     CrossEntropy,
-    /// The squared differences between output and input, summed over the image.
+    /// The squared differences between the output and the input, summed over the image. Where
+    /// there are frozen layers, their output stands for the input.
     Reconstruction,
 }
 
@@ -75,6 +77,8 @@ pub struct Network {
     input: Shape,
     layers: Vec<Layer>,
     loss: Loss,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    frozen: usize,
     #[serde(skip_serializing)]
     outputs: Vec<Shape>,
 }
@@ -84,13 +88,17 @@ struct Unchecked {
     input: Shape,
     layers: Vec<Layer>,
     loss: Loss,
+    #[serde(default)]
+    frozen: usize,
 }
 
 impl TryFrom<Unchecked> for Network {
     type Error = ShapeError;
 
     fn try_from(parts: Unchecked) -> Result<Network, ShapeError> {
-        Network::new(parts.input, parts.layers, parts.loss)
+        let mut stack = Stack { frozen: parts.frozen, ..Stack::on(parts.input)? };
+        parts.layers.into_iter().try_for_each(|layer| stack.push(layer))?;
+        stack.finish(parts.loss)
     }
 }
 
@@ -108,11 +116,7 @@ pub struct Stage<'a> {
 impl Network {
     /// Checks that `layers` fit `input`, each other and `loss`.
     pub fn new(input: Shape, layers: Vec<Layer>, loss: Loss) -> Result<Network, ShapeError> {
-        let mut stack = Stack::on(input)?;
-        for layer in layers {
-            stack.push(layer)?;
-        }
-        stack.finish(loss)
+        Unchecked { input, layers, loss, frozen: 0 }.try_into()
     }
 
     /// The shape of the images that it reads.
@@ -128,6 +132,21 @@ impl Network {
     /// What training minimises.
     pub fn loss(&self) -> Loss {
         self.loss
+    }
+
+    /// How many of its first layers keep the weights that they are given.
+    pub fn frozen(&self) -> usize {
+        self.frozen
+    }
+
+    /// The shape of what its frozen layers make of an image.
+    pub fn features(&self) -> Shape {
+        self.stages().take(self.frozen).last().map_or(self.input, |stage| stage.output)
+    }
+
+    /// The share of [`Network::flops`] that its frozen layers take.
+    pub fn frozen_flops(&self) -> f64 {
+        self.stages().take(self.frozen).map(Stage::flops).sum()
     }
 
     /// The layers in order, with their shapes.
@@ -188,6 +207,7 @@ struct Stack {
     input: Shape,
     layers: Vec<Layer>,
     outputs: Vec<Shape>,
+    frozen: usize,
 }
 
 impl Stack {
@@ -195,7 +215,7 @@ impl Stack {
         if !(1..=MAX_VALUES).contains(&count([input.channels, input.height, input.width])) {
             return Err(ShapeError::Input(input));
         }
-        Ok(Stack { input, layers: Vec::new(), outputs: Vec::new() })
+        Ok(Stack { input, layers: Vec::new(), outputs: Vec::new(), frozen: 0 })
     }
 
     /// The shape that the next layer will read.
@@ -206,6 +226,9 @@ impl Stack {
     fn push(&mut self, layer: Layer) -> Result<(), ShapeError> {
         let (number, input) = (self.layers.len() + 1, self.top());
         let unfit = |reason| ShapeError::Unfit { number, layer: layer.to_string(), input, reason };
+        if layer == Layer::Centre && number > 1 {
+            return Err(unfit("it must be the first layer"));
+        }
         let output = layer.output(input).map_err(unfit)?;
         let values = count([output.channels, output.height, output.width]);
         if values == 0 {
@@ -221,18 +244,20 @@ impl Stack {
     }
 
     fn finish(self, loss: Loss) -> Result<Network, ShapeError> {
-        if self.layers.iter().all(|layer| layer.weights().is_none()) {
+        let Stack { input, layers, outputs, frozen } = self;
+        if layers.iter().skip(frozen).all(|layer| layer.weights().is_none()) {
             return Err(ShapeError::NoWeights);
         }
-        let found = self.top();
+        let network = Network { input, layers, loss, frozen, outputs };
+        let found = network.output();
         let needed = match loss {
             Loss::CrossEntropy => Shape { height: 1, width: 1, ..found },
-            Loss::Reconstruction => self.input,
+            Loss::Reconstruction => network.features(),
         };
         if found != needed {
             return Err(ShapeError::Output { found, needed });
         }
-        Ok(Network { input: self.input, layers: self.layers, loss, outputs: self.outputs })
+        Ok(network)
     }
 }
 

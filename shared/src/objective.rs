@@ -1,50 +1,101 @@
 //! How each objective lays its settings out as a position, and reads them back as a candidate.
+//!
+//! Invariant: a layer's numbers are those that its reader asks for, in that order. Stored swarms
+//! hold them, so a setting that is added takes a number only where a spec searches it.
 
 use crate::candidate::{Candidate, Point, Rate};
-use crate::network::{Block, ConvSpec, PoolSpec};
+use crate::network::{Architecture, Block, ConvSpec, PoolSpec, Size};
 use crate::space::{Position, Section, Space};
-use crate::spec::{Objective, Setting};
+use crate::spec::{Dropout, Fcae, Objective, Setting, Sides, TestFunction};
+
+/// Gives a setting's value, from the layer's next number.
+type Next<'a> = &'a mut dyn FnMut(Setting) -> f64;
 
 impl Objective<'_> {
     /// Where this objective's particles move.
     pub fn space(self) -> Space {
-        let section = |lengths, settings: &[Setting]| Section {
-            lengths,
-            axes: settings.iter().map(|setting| setting.axis()).collect(),
-        };
         Space(match self {
             Objective::Fcae(fcae) => vec![
-                section(fcae.conv_layers.counts(), &[fcae.kernel, fcae.maps, fcae.l2]),
-                section(fcae.pool_layers.counts(), &[fcae.pool_size]),
+                section(fcae.conv_layers.counts(), |next| conv(fcae, next)),
+                section(fcae.pool_layers.counts(), |next| pool(fcae, next)),
             ],
-            Objective::Dropout(dropout) => vec![section(vec![1], &[dropout.rate])],
-            Objective::Function(function) => {
-                vec![section(vec![1], &vec![function.x; function.dimensions])]
-            }
+            Objective::Dropout(dropout) => vec![section(vec![1], |next| rate(dropout, next))],
+            Objective::Function(function) => vec![section(vec![1], |next| point(function, next))],
         })
     }
 
-    /// The candidate that a position in [`Objective::space`] stands for.
-    pub fn decode(self, Position(sections): &Position) -> Candidate {
+    /// The candidate that a position in [`Objective::space`] stands for. An architecture's is the
+    /// block that goes on top of those `below`.
+    pub fn decode(self, Position(sections): &Position, below: &[Block]) -> Candidate {
         match self {
             Objective::Fcae(fcae) => {
-                let conv = sections[0].iter().map(|layer| ConvSpec {
-                    kernel: fcae.kernel.decode(layer[0]) as usize,
-                    maps: fcae.maps.decode(layer[1]) as usize,
-                    l2: fcae.l2.decode(layer[2]),
-                });
-                let pool = sections[1]
-                    .iter()
-                    .map(|layer| PoolSpec { size: fcae.pool_size.decode(layer[0]) as usize });
-                Candidate::Block(Block { conv: conv.collect(), pool: pool.collect() })
+                let conv = sections[0].iter().map(|layer| read(layer, |next| conv(fcae, next)));
+                let pool = sections[1].iter().map(|layer| read(layer, |next| pool(fcae, next)));
+                let block = Block { conv: conv.collect(), pool: pool.collect() };
+                Candidate::Architecture(Architecture([below, &[block]].concat()))
             }
             Objective::Dropout(dropout) => {
-                Candidate::Rate(Rate { rate: dropout.rate.decode(sections[0][0][0]) })
+                Candidate::Rate(read(&sections[0][0], |next| rate(dropout, next)))
             }
             Objective::Function(function) => {
-                let x = sections[0][0].iter().map(|&number| function.x.decode(number));
-                Candidate::Point(Point { x: x.collect() })
+                Candidate::Point(read(&sections[0][0], |next| point(function, next)))
             }
         }
     }
+}
+
+/// A section with an axis for each number that `reader` asks for.
+fn section<T>(lengths: Vec<usize>, reader: impl FnOnce(Next) -> T) -> Section {
+    let mut axes = Vec::new();
+    reader(&mut |setting| {
+        axes.push(setting.axis());
+        setting.min
+    });
+    Section { lengths, axes }
+}
+
+fn read<T>(layer: &[f64], reader: impl FnOnce(Next) -> T) -> T {
+    let mut numbers = layer.iter();
+    reader(&mut |setting| setting.decode(*numbers.next().expect("a position fits its space")))
+}
+
+fn if_searched(setting: Setting, next: Next) -> Option<f64> {
+    (!setting.is_fixed()).then(|| next(setting))
+}
+
+fn size(sides: Sides, next: Next) -> Size {
+    match sides {
+        Sides::Square(side) => Size::square(next(side) as usize),
+        Sides::Oblong { width, height } => {
+            Size { width: next(width) as usize, height: next(height) as usize }
+        }
+    }
+}
+
+fn stride(sides: Sides, next: Next) -> Size {
+    size(sides, &mut |side| if_searched(side, next).unwrap_or(side.min))
+}
+
+fn conv(fcae: &Fcae, next: Next) -> ConvSpec {
+    let (kernel, maps, l2) = (size(fcae.kernel, next), next(fcae.maps) as usize, next(fcae.l2));
+    let stride = fcae.stride.map_or(Size::square(1), |sides| stride(sides, next));
+    ConvSpec { kernel, maps, l2, stride }
+}
+
+fn pool(fcae: &Fcae, next: Next) -> PoolSpec {
+    let size = size(fcae.pool_size, next);
+    PoolSpec { size, stride: fcae.pool_stride.map_or(size, |sides| stride(sides, next)) }
+}
+
+fn rate(dropout: &Dropout, next: Next) -> Rate {
+    Rate {
+        rate: next(dropout.rate),
+        learning_rate: if_searched(dropout.learning_rate, next),
+        momentum: if_searched(dropout.momentum, next),
+        weight_decay: if_searched(dropout.weight_decay, next),
+    }
+}
+
+fn point(function: &TestFunction, next: Next) -> Point {
+    Point { x: (0..function.dimensions).map(|_| next(function.x)).collect() }
 }

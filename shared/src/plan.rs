@@ -56,6 +56,15 @@ pub enum Solver {
     },
 }
 
+/// Random changes to a training image, drawn afresh each time that it is met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Augmentation {
+    /// The most pixels that it moves by in each direction. Its edge fills the gap.
+    pub shift: u8,
+    /// Whether it is mirrored left to right half of the time.
+    pub flip: bool,
+}
+
 /// One training. On one model of device, a plan and its images decide every bit of the result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -67,11 +76,28 @@ pub struct Plan {
     pub batch: usize,
     /// How many steps there are.
     pub steps: u64,
-    /// The source of the first weights, the batch order and the dropout masks.
+    /// The source of the first weights, the batch order, the dropout masks and the augmentation.
     pub seed: Seed,
+    /// What is done to the training images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub augmentation: Option<Augmentation>,
 }
 
 impl Plan {
+    /// The bytes that a processor spends on keeping what the frozen layers make of `images`
+    /// training images. It is 0 where they are computed afresh in each step, with the same result.
+    pub fn kept_features(&self, images: usize) -> u64 {
+        const MOST_BYTES: f64 = (1 << 30) as f64;
+        /// Below this, computing a feature is as quick as fetching it.
+        const FEWEST_FLOPS: f64 = 500.0;
+
+        let values = self.network.features().values() as f64;
+        let bytes = size_of::<f32>() as f64 * values * images as f64;
+        let pays = self.network.frozen_flops() >= FEWEST_FLOPS * values
+            && self.steps as f64 * self.batch as f64 >= 2.0 * images as f64;
+        if pays && bytes <= MOST_BYTES && self.augmentation.is_none() { bytes as u64 } else { 0 }
+    }
+
     /// An upper estimate of the bytes that this training takes on a device, apart from its images.
     pub fn memory(&self) -> u64 {
         /// A GPU's workspaces, and its rounding of allocations.
@@ -85,7 +111,9 @@ impl Plan {
         let values = |shape: Shape| {
             (shape.channels.next_multiple_of(8) * shape.height * shape.width) as f64 * images
         };
-        let outputs = || self.network.stages().map(|stage| values(stage.output));
+        // A ReLU is part of the layer before it, and has no output of its own.
+        let stages = || self.network.stages().filter(|stage| *stage.layer != Layer::Relu);
+        let outputs = || stages().map(|stage| values(stage.output));
         let input = values(self.network.input());
         // Each output is kept for the backward pass. Gradients and scratch copies are short-lived.
         let maps = input + outputs().sum::<f64>() + 4.0 * outputs().fold(input, f64::max);
@@ -121,8 +149,14 @@ mod tests {
     fn memory_saturates_on_an_absurd_batch() {
         let network = Network::lenet(Shape { channels: 1, height: 28, width: 28 }, 10, 0.5);
         let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
-        let plan =
-            Plan { network: network.unwrap(), solver, batch: usize::MAX, steps: 1, seed: Seed(0) };
+        let plan = Plan {
+            network: network.unwrap(),
+            solver,
+            batch: usize::MAX,
+            steps: 1,
+            seed: Seed(0),
+            augmentation: None,
+        };
         assert_eq!(plan.memory(), u64::MAX);
     }
 }

@@ -44,6 +44,13 @@ impl Random {
         min + (max - min) * self.unit()
     }
 
+    /// A normal draw with mean 0 and deviation 1: Box and Muller's method, on `libm`, which gives
+    /// the same bits on every system.
+    pub fn normal(&mut self) -> f64 {
+        let radius = (-2.0 * libm::log(1.0 - self.unit())).sqrt();
+        radius * libm::cos(std::f64::consts::TAU * self.unit())
+    }
+
     /// A uniform draw from `0..count`. The bias is below `count / 2^64`.
     pub fn below(&mut self, count: usize) -> usize {
         ((u128::from(self.0.next_u64()) * count as u128) >> 64) as usize

@@ -6,6 +6,8 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::Candidate;
+use crate::details::{ClassAccuracy, Details};
+use crate::images::Blob;
 use crate::lease::DeviceInfo;
 
 /// Where a search stands.
@@ -45,6 +47,10 @@ pub struct SearchStatus {
     pub waiting: Option<Waiting>,
     /// Progress through the budget.
     pub evaluations: Counts,
+    /// How many of the reused evaluations took another search's result. Alone in its database,
+    /// the search would have trained these too.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub copied: u64,
     /// Progress through final training.
     pub final_trainings: Progress,
     /// Each run's result.
@@ -79,7 +85,7 @@ impl fmt::Display for Waiting {
             Waiting::Memory { needed, largest } => write!(
                 f,
                 "a trial needs {:.1} GB of memory and the largest device has {:.1} GB; add a larger \
-                 device, or search under a new name with a smaller batch or network",
+                 device, or search under a new name with a smaller batch, or with `[fcae] max_memory`",
                 gigabytes(needed),
                 gigabytes(largest),
             ),
@@ -158,8 +164,8 @@ pub struct RunStatus {
 pub struct Best {
     /// The candidate.
     pub params: Candidate,
-    /// Lower is better.
-    pub fitness: f64,
+    /// Lower is better. An `architecture` has none, nor has a stack between two blocks.
+    pub fitness: Option<f64>,
 }
 
 /// A fixed candidate that is trained for comparison.
@@ -181,19 +187,60 @@ pub struct TestResult {
     pub std: Option<f64>,
     /// Each repeat's accuracy.
     pub repeats: Vec<Option<f64>>,
+    /// The mean accuracy of each class that has test images, by name.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub classes: serde_json::Map<String, serde_json::Value>,
     /// Why a repeat failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
+/// How one repeat ended: with its accuracy and that of each class, or with the cause of its failure.
+pub type Repeat = Result<(f64, ClassAccuracy), String>;
+
 impl TestResult {
-    /// Sums up the repeats: for each, its accuracy or the cause of its failure.
-    pub fn of(repeats: &[Result<f64, String>]) -> TestResult {
-        let all: Result<Vec<f64>, String> = repeats.iter().cloned().collect();
-        let (accuracy, std) = all.as_deref().ok().map(mean_and_deviation).unzip();
-        let repeats = repeats.iter().map(|repeat| repeat.clone().ok()).collect();
-        TestResult { accuracy, std, repeats, error: all.err() }
+    /// Sums up the repeats, for classes with these `names`.
+    pub fn of(repeats: &[Repeat], names: &[String]) -> TestResult {
+        let error = repeats.iter().find_map(|repeat| repeat.as_ref().err().cloned());
+        let all: Option<Vec<_>> = repeats.iter().map(|repeat| repeat.as_ref().ok()).collect();
+        let summary = |value: &dyn Fn(&(f64, ClassAccuracy)) -> Option<f64>| {
+            let values: Option<Vec<f64>> =
+                all.as_ref()?.iter().map(|repeat| value(repeat)).collect();
+            values.as_deref().map(mean_and_deviation)
+        };
+        let (accuracy, std) = summary(&|repeat| Some(repeat.0)).unzip();
+        let classes = names.iter().zip(0..=u16::MAX).filter_map(|(name, label)| {
+            Some((name.clone(), summary(&|repeat| repeat.1.get(&label).copied())?.0.into()))
+        });
+        let (classes, repeats) =
+            (classes.collect(), repeats.iter().map(|r| Some(r.as_ref().ok()?.0)));
+        TestResult { accuracy, std, repeats: repeats.collect(), classes, error }
     }
+}
+
+/// One final training that has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FinalTraining {
+    /// Which run, from 0.
+    pub run: usize,
+    /// 0 for the run's best. The baselines follow.
+    pub candidate: usize,
+    /// Which repeat of the classifier, from 0, or none for the auto-encoder.
+    pub repeat: Option<usize>,
+    /// The candidate.
+    pub params: Candidate,
+    /// Its loss on the images that it was scored on.
+    pub loss: Option<f64>,
+    /// A classifier's test accuracy, averaged as the spec says.
+    pub accuracy: Option<f64>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Its weights.
+    pub model: Option<Blob>,
+    /// What it recorded.
+    #[serde(flatten)]
+    pub details: Details,
 }
 
 /// The mean of `values`, and their sample standard deviation, which is 0 for a single one.
@@ -269,16 +316,21 @@ pub struct WorkerStatus {
 mod tests {
     use super::*;
 
+    fn repeat(accuracy: f64) -> Repeat {
+        Ok((accuracy, [(1, accuracy / 2.0)].into()))
+    }
+
     #[test]
     fn repeats_give_their_mean_and_sample_deviation() {
-        let result = TestResult::of(&[Ok(0.25), Ok(0.5), Ok(0.75)]);
+        let result = TestResult::of(&[0.25, 0.5, 0.75].map(repeat), &["a".into(), "b".into()]);
+        assert_eq!(serde_json::json!(result.classes), serde_json::json!({"b": 0.25}));
         assert_eq!((result.accuracy, result.std), (Some(0.5), Some(0.25)));
-        assert_eq!(TestResult::of(&[Ok(0.5)]).std, Some(0.0));
+        assert_eq!(TestResult::of(&[repeat(0.5)], &[]).std, Some(0.0));
     }
 
     #[test]
     fn a_failed_repeat_leaves_no_mean() {
-        let result = TestResult::of(&[Ok(0.9), Err("diverged".into())]);
+        let result = TestResult::of(&[repeat(0.9), Err("diverged".into())], &[]);
         assert_eq!((result.accuracy, result.error.as_deref()), (None, Some("diverged")));
         assert_eq!(result.repeats, [Some(0.9), None]);
     }

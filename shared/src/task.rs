@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::details::Details;
 use crate::function::Function;
 use crate::images::Blob;
 use crate::plan::Plan;
 use crate::random::Seed;
 use crate::split::Split;
 
-/// Changes whenever the same task would give another result, or the same spec other tasks.
+/// Changes whenever the same task would give another result, or the same spec other results.
 /// Results of different versions are never mixed.
 pub const TRAINING_VERSION: u32 = 1;
 
@@ -46,8 +47,31 @@ pub struct Training {
     pub fit: Split,
     /// The images whose loss is the fitness.
     pub score: Split,
-    /// Whether the weights are stored. Only final training stores them.
+    /// Whether the weights are stored. Search trials store none.
     pub keep_model: bool,
+    /// Further images for an auto-encoder. They go wherever `fit` does, so also into a `score`
+    /// that equals it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unlabelled: Option<Split>,
+    /// A trained auto-encoder. It gives its filters to the network's frozen convolutions or, if
+    /// none are frozen, to all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Blob>,
+    /// Whether [`Details`] are recorded.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub record: bool,
+}
+
+impl Training {
+    /// How many images it trains on.
+    pub fn images(&self) -> usize {
+        self.fit.count + self.unlabelled.map_or(0, |split| split.count)
+    }
+
+    /// The images that it reads: `fit`, `score`, then any unlabelled ones.
+    pub fn splits(&self) -> impl Iterator<Item = Split> {
+        [self.fit, self.score].into_iter().chain(self.unlabelled)
+    }
 }
 
 impl Task {
@@ -77,10 +101,20 @@ impl Task {
 
     /// The bytes that this needs on a device. A GPU holds a copy of the images for each trial.
     pub fn memory(&self) -> u64 {
-        self.training().map_or(0, |Training { plan, fit, score, .. }| {
-            let images = fit.part.blob.bytes.saturating_add(score.part.blob.bytes);
-            plan.memory().saturating_add(images)
+        self.training().map_or(0, |training @ Training { plan, .. }| {
+            let images = training.splits().map(|split| split.part.blob.bytes);
+            let features = plan.kept_features(training.images());
+            images.chain([features]).fold(plan.memory(), u64::saturating_add)
         })
+    }
+
+    /// This task, given the model of its last [prerequisite](crate::definition::Definition::prerequisites).
+    #[must_use]
+    pub fn starting_from(mut self, model: Option<Blob>) -> Task {
+        if let Task::Training(training) = &mut self {
+            training.start = model;
+        }
+        self
     }
 
     /// The network to train, if there is one.
@@ -91,9 +125,11 @@ impl Task {
         }
     }
 
-    /// The blobs that this reads.
+    /// The blobs that this reads: the part of each of its [splits](Training::splits), then the model
+    /// that it starts from.
     pub fn inputs(&self) -> Vec<Blob> {
-        self.training().iter().flat_map(|t| [t.fit.part.blob, t.score.part.blob]).collect()
+        let Some(training) = self.training() else { return Vec::new() };
+        training.splits().map(|split| split.part.blob).chain(training.start).collect()
     }
 }
 
@@ -121,6 +157,8 @@ pub struct Measurement {
     pub seconds: f64,
     /// The trained weights, where the task keeps them.
     pub model: Option<Blob>,
+    /// What it recorded, where the task asks for that.
+    pub details: Option<Box<Details>>,
 }
 
 impl From<Measurement> for Outcome {

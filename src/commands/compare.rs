@@ -13,11 +13,20 @@ pub struct Args {
     /// Finished searches with one seed and the same data
     #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
+    /// What to compare [default: test accuracy, where there is one]
+    #[arg(long, value_enum)]
+    by: Option<By>,
     /// How to write the table
     #[arg(long, value_enum, default_value = "table", conflicts_with = "json")]
     format: Format,
     #[command(flatten)]
     cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum By {
+    Accuracy,
+    Fitness,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -36,7 +45,12 @@ pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
         Ok(searches)
     };
     let searches = args.cluster.with(IfMissing::Refuse, fetch).await?;
-    let comparison = Comparison::new(&searches).map_err(mistake)?;
+    let comparison = match args.by {
+        None => Comparison::new(&searches),
+        Some(By::Accuracy) => Comparison::by(Measure::TestAccuracy, &searches),
+        Some(By::Fitness) => Comparison::by(Measure::Fitness, &searches),
+    };
+    let comparison = comparison.map_err(mistake)?;
     output.result(&comparison, || {
         let measure = match comparison.measure {
             Measure::TestAccuracy => "test accuracy, %",

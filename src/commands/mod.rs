@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod coordinator;
 mod doctor;
+mod finals;
 mod run;
 mod status;
 mod steer;
@@ -39,6 +40,8 @@ pub enum Command {
     Status(status::Args),
     /// Print every evaluation of a search, one JSON object a line
     Trials(trials::Args),
+    /// Show each final training of a search: accuracy by class, and learning curves
+    Finals(finals::Args),
     /// Set finished searches and their baselines side by side, with Wilcoxon tests
     Compare(compare::Args),
     /// Show the connected workers and their devices
@@ -77,6 +80,7 @@ impl Command {
             Command::Submit(args) => submit::run(args, output).await,
             Command::Status(args) => status::of_searches(args, output).await,
             Command::Trials(args) => trials::run(args).await,
+            Command::Finals(args) => finals::run(args, output).await,
             Command::Compare(args) => compare::run(args, output).await,
             Command::Workers(args) => status::of_workers(args, output).await,
             Command::Pause(args) => steer::run(args, Action::Pause, output).await,

@@ -7,9 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use swarmtune_data::PartFile;
 use swarmtune_shared::definition::Purpose;
-use swarmtune_shared::task::Outcome;
+use swarmtune_shared::images::Blob;
+use swarmtune_shared::task::{Measurement, Outcome, Task};
 use swarmtune_worker::Share;
-use swarmtune_worker::trial::{self, Watcher};
+use swarmtune_worker::trial::{self, Inputs, Watcher};
 
 use crate::args::{DeviceArgs, SpecArgs};
 use crate::failure::mistake;
@@ -46,20 +47,18 @@ pub async fn run(args: Args, output: &Output) -> Result<()> {
     }
     let purpose =
         if args.is_final { Purpose::Final { repeat: args.repeat } } else { Purpose::Search };
-    let task = definition.task(args.run, &candidate, purpose).map_err(mistake)?;
-    let mut inputs = Vec::new();
-    for input in task.inputs() {
-        let content = contents
-            .iter()
-            .find(|(blob, _)| *blob == input)
-            .expect("a task reads its search's blobs");
-        inputs.push(PartFile::from_bytes(content.1.to_vec())?);
+    let mut tasks = Vec::new();
+    for (candidate, purpose) in
+        definition.prerequisites(&candidate, purpose).into_iter().chain([(candidate, purpose)])
+    {
+        tasks.push(definition.task(args.run, &candidate, purpose).map_err(mistake)?);
     }
 
     let device = args.devices.device.devices()?[0];
     let mut opened = Share::new(device, Some(1), args.devices.threads).open()?;
     opened.warnings.iter().for_each(|warning| tracing::warn!("{device}: {warning}"));
-    let (needed, usable) = (task.memory(), swarmtune_worker::usable_memory(opened.memory));
+    let needed = tasks.iter().map(Task::memory).max().unwrap_or(0);
+    let usable = swarmtune_worker::usable_memory(opened.memory);
     if needed > usable {
         let [needed, usable] = [needed, usable].map(bytesize::ByteSize);
         bail!("this candidate needs {needed} of memory, and {device} has {usable}");
@@ -67,22 +66,35 @@ pub async fn run(args: Args, output: &Output) -> Result<()> {
     let bar = output.bar().with_style(ProgressStyle::with_template(
         "training {bar:20} {pos}/{len} steps, {eta} left",
     )?);
-    bar.set_length(task.training().map_or(0, |training| training.plan.steps));
-    let ended = trial::run(&mut opened.slots[0], &task, &inputs, &[], &mut Steps(&bar));
-    bar.finish_and_clear();
-
-    let measured = match ended?.ok_or_else(|| anyhow!("the trial was stopped"))?.outcome {
-        Outcome::Measured(measured) => measured,
-        Outcome::Invalid(cause) => bail!("this candidate has no fitness: {cause}"),
-    };
+    let (mut measured, mut model) = (Measurement::default(), Vec::new());
+    for task in tasks {
+        let mut parts = Vec::new();
+        for input in task.inputs() {
+            let content = contents.iter().find(|(blob, _)| *blob == input);
+            let (_, content) = content.expect("a task reads its search's blobs");
+            parts.push(PartFile::from_bytes(content.to_vec())?);
+        }
+        let task = task.starting_from((!model.is_empty()).then(|| Blob::of(&model)));
+        bar.reset();
+        bar.set_length(task.training().map_or(0, |training| training.plan.steps));
+        let inputs = Inputs { parts, start: model };
+        let ended = trial::run(&mut opened.slots[0], &task, &inputs, &[], &mut Steps(&bar));
+        bar.finish_and_clear();
+        let ended = ended?.ok_or_else(|| anyhow!("the trial was stopped"))?;
+        (measured, model) = match ended.outcome {
+            Outcome::Measured(measured) => (measured, ended.model),
+            Outcome::Invalid(cause) => bail!("this candidate has no fitness: {cause}"),
+        };
+    }
     let mut result = json!({
         "fitness": measured.fitness,
         "steps": measured.steps,
         "train_seconds": measured.train_seconds,
         "seconds": measured.seconds,
     });
-    if args.is_final {
-        result["test"] = json!({"accuracy": measured.accuracy});
+    if let Some((accuracy, details)) = measured.accuracy.zip(measured.details) {
+        let average = definition.spec().final_training.average;
+        result["test"] = json!({"accuracy": average.of(accuracy, &details.class_accuracy())});
     }
     output.result(&result, || &result)
 }

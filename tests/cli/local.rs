@@ -28,8 +28,8 @@ fn the_quickstart_reaches_95_percent() {
     assert_eq!(site.count("attempts"), attempts);
     assert_eq!(
         site.count("trials t JOIN blobs b ON b.hash = t.model"),
-        1,
-        "only the final model is kept"
+        2,
+        "only the final classifier and auto-encoder are kept"
     );
 }
 

@@ -4,11 +4,13 @@
 //! device. So a crash in training costs an executor, and the worker lives on.
 
 mod cache;
+mod curve;
 mod devices;
 pub mod executor;
 mod link;
 mod outbox;
 mod station;
+mod training;
 pub mod trial;
 mod worker;
 

@@ -38,6 +38,15 @@ struct State {
     last_busy: Instant,
 }
 
+impl State {
+    /// As many reports as are sure to fit in one message. One with details may fill it alone.
+    fn next_reports(&self) -> Vec<Report> {
+        let is_small = |report: &&Report| !matches!(&report.event, Event::Finished(Outcome::Measured(m)) if m.details.is_some());
+        let small = self.reports.iter().take(REPORTS_AT_ONCE).take_while(is_small).count();
+        self.reports.iter().take(small.max(1)).cloned().collect()
+    }
+}
+
 pub(crate) struct Outbox {
     state: Mutex<State>,
     new_report: Notify,
@@ -122,8 +131,7 @@ impl Outbox {
 
     async fn deliver_reports(&self, link: &Link) -> Result<Infallible, CallError> {
         loop {
-            let batch: Vec<Report> =
-                self.state.lock().unwrap().reports.iter().take(REPORTS_AT_ONCE).cloned().collect();
+            let batch = self.state.lock().unwrap().next_reports();
             if batch.is_empty() {
                 self.new_report.notified().await;
                 continue;

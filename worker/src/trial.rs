@@ -4,8 +4,10 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use swarmtune_data::PartFile;
-use swarmtune_engine::{Error, Samples, Slot};
-use swarmtune_shared::task::{Measurement, Outcome, Task, Training};
+use swarmtune_engine::{Error, Slot};
+use swarmtune_shared::task::{Measurement, Outcome, Task};
+
+use crate::training::train;
 
 /// How often a waiting test function shows that it is alive.
 const NAP: Duration = Duration::from_millis(50);
@@ -24,6 +26,15 @@ pub trait Watcher {
     }
 }
 
+/// What a task reads, in the order of [`Task::inputs`].
+#[derive(Default)]
+pub struct Inputs {
+    /// The part that holds each of its splits.
+    pub parts: Vec<PartFile>,
+    /// The model that it starts from, or nothing.
+    pub start: Vec<u8>,
+}
+
 /// A trial that ran to its end.
 pub struct Ended {
     /// Its result. A model is not named in it yet.
@@ -32,15 +43,14 @@ pub struct Ended {
     pub model: Vec<u8>,
 }
 
-/// Runs `task`, from `checkpoint` unless that is empty. `inputs` are the files of
-/// [`Task::inputs`], in order. Returns none if the watcher stopped it.
+/// Runs `task`, from `checkpoint` unless that is empty. Returns none if the watcher stopped it.
 ///
 /// # Errors
 /// A fault that is not the candidate's own.
 pub fn run(
     slot: &mut Slot,
     task: &Task,
-    inputs: &[PartFile],
+    inputs: &Inputs,
     checkpoint: &[u8],
     watcher: &mut dyn Watcher,
 ) -> Result<Option<Ended>, Error> {
@@ -64,7 +74,7 @@ pub fn run(
     }
 }
 
-fn go_on(watcher: &mut dyn Watcher, steps: u64) -> Result<(), Error> {
+pub(crate) fn go_on(watcher: &mut dyn Watcher, steps: u64) -> Result<(), Error> {
     watcher.progress(steps).continue_value().ok_or(Error::Stopped)
 }
 
@@ -75,41 +85,4 @@ fn wait(delay: Duration, watcher: &mut dyn Watcher) -> Result<(), Error> {
         std::thread::sleep(left.min(NAP));
     }
     Ok(())
-}
-
-fn train(
-    slot: &mut Slot,
-    training: &Training,
-    inputs: &[PartFile],
-    checkpoint: &[u8],
-    watcher: &mut dyn Watcher,
-) -> Result<(Measurement, Vec<u8>), Error> {
-    let (fit, score) = (inputs[0].images(), inputs[1].images());
-    let (fit_rows, score_rows) = (training.fit.rows(fit.labels), training.score.rows(score.labels));
-    let mut trainer = slot.trainer(&training.plan, Samples { images: fit, rows: &fit_rows })?;
-    if !checkpoint.is_empty() {
-        match trainer.restore(checkpoint) {
-            // Starting afresh takes longer, and gives the same result.
-            Ok(()) | Err(Error::Checkpoint(_)) => {}
-            Err(fault) => return Err(fault),
-        }
-    }
-
-    let (first_step, start) = (trainer.step(), Instant::now());
-    while !trainer.is_done() {
-        go_on(watcher, trainer.step())?;
-        watcher.checkpoint(&mut || trainer.checkpoint())?;
-        trainer.advance()?;
-    }
-    let (last_step, train_seconds) = (trainer.step(), start.elapsed().as_secs_f64());
-    let samples = Samples { images: score, rows: &score_rows };
-    let score = trainer.score(samples, &mut || watcher.progress(last_step))?;
-    let measurement = Measurement {
-        fitness: score.loss,
-        accuracy: score.accuracy,
-        steps: last_step - first_step,
-        train_seconds,
-        ..Measurement::default()
-    };
-    Ok((measurement, if training.keep_model { trainer.weights()? } else { Vec::new() }))
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::Definition;
-use swarmtune_shared::spec::Objective;
+use swarmtune_shared::spec::{Fitness, Objective};
 use swarmtune_shared::status::{SearchState, SearchStatus, TestResult, mean_and_deviation};
 
 use super::signed_rank_test;
@@ -56,7 +56,7 @@ pub struct Row {
     pub std: f64,
     /// The means of the settings that the runs found.
     pub settings: Map<String, Value>,
-    /// The search trials that it trained itself.
+    /// The distinct candidates that it needed trained, whichever search came to train them.
     pub trained: u64,
     /// How it stands.
     pub standing: Standing,
@@ -92,6 +92,15 @@ impl Comparison {
     /// # Errors
     /// Why they cannot be compared.
     pub fn new(searches: &[(Definition, SearchStatus)]) -> Result<Comparison, String> {
+        let is_tested = searches.iter().any(|(definition, _)| definition.repeats() > 0);
+        Comparison::by(if is_tested { Measure::TestAccuracy } else { Measure::Fitness }, searches)
+    }
+
+    /// Like [`Comparison::new`], by a measure of the caller's choice.
+    pub fn by(
+        measure: Measure,
+        searches: &[(Definition, SearchStatus)],
+    ) -> Result<Comparison, String> {
         let first = &searches.first().ok_or("there is nothing to compare")?.0;
         let (mut rows, mut baselines) = (Vec::new(), Vec::<Row>::new());
         for (definition, status) in searches {
@@ -100,14 +109,33 @@ impl Comparison {
                     "`{}` is {}, and only finished searches can be compared",
                     status.name, status.state
                 ));
-            } else if let Some(why) = obstacle(first, definition) {
+            } else if let Some(why) =
+                obstacle(measure, first, definition).filter(|_| searches.len() > 1)
+            {
                 return Err(format!(
                     "`{}` and `{}` cannot be paired: {why}",
                     first.spec().name,
                     status.name
                 ));
             }
-            rows.push(search_row(status, measure(first))?);
+            match measure {
+                Measure::TestAccuracy if definition.repeats() == 0 => {
+                    return Err(format!(
+                        "`{}` has no final training; compare `--by fitness`",
+                        status.name
+                    ));
+                }
+                Measure::Fitness if definition.spec().swarms() == 0 => {
+                    return Err(format!(
+                        "`{}` has a given `architecture`, and so no fitness",
+                        status.name
+                    ));
+                }
+                _ => rows.push(search_row(status, measure)?),
+            }
+            if measure == Measure::Fitness {
+                continue;
+            }
             // Searches of one seed have the same baselines, unless they train them differently.
             for mut row in baseline_rows(status)? {
                 match baselines.iter().find(|other| other.name == row.name) {
@@ -119,7 +147,7 @@ impl Comparison {
             }
         }
         rows.extend(baselines);
-        Ok(Comparison::of_rows(measure(first), rows))
+        Ok(Comparison::of_rows(measure, rows))
     }
 
     fn of_rows(measure: Measure, mut rows: Vec<Row>) -> Comparison {
@@ -160,32 +188,33 @@ fn pair(a: &Row, b: &Row) -> Pair {
     Pair { a: a.name.clone(), b: b.name.clone(), runs, p_value }
 }
 
-fn measure(definition: &Definition) -> Measure {
-    if definition.spec().final_training.repeats > 0 {
-        Measure::TestAccuracy
-    } else {
-        Measure::Fitness
-    }
-}
-
 /// Why the values of two searches do not form pairs, if they do not.
-fn obstacle(a: &Definition, b: &Definition) -> Option<&'static str> {
+fn obstacle(measure: Measure, a: &Definition, b: &Definition) -> Option<&'static str> {
     let is_one_fitness = match (a.spec().objective(), b.spec().objective()) {
         (Objective::Function(a), Objective::Function(b)) => {
             (a.name, a.dimensions) == (b.name, b.dimensions)
         }
-        (Objective::Fcae(a), Objective::Fcae(b)) => a.fitness == b.fitness,
+        (Objective::Fcae(a), Objective::Fcae(b)) => {
+            // A higher block reconstructs the features of its own run, not the images.
+            a.fitness == b.fitness
+                && (a.fitness == Fitness::Validation || (a.blocks, b.blocks) == (1, 1))
+        }
         (Objective::Dropout(_), Objective::Dropout(_)) => true,
         _ => false,
     };
-    let counts_repeats = |d: &Definition| d.spec().runs == 1 && d.spec().final_training.repeats > 1;
+    let counts_repeats =
+        |d: &Definition| measure == Measure::TestAccuracy && d.spec().runs == 1 && d.repeats() > 1;
     let has_runs = |d: &Definition| d.spec().runs > 1;
     let obstacles = [
         (a.spec().seed != b.spec().seed, "their seeds differ"),
         (a.images() != b.images() || a.split_sizes() != b.split_sizes(), "their data differ"),
-        (measure(a) != measure(b), "only one of them has a final training"),
         (
-            measure(a) == Measure::Fitness && !is_one_fitness,
+            measure == Measure::TestAccuracy
+                && a.spec().final_training.average != b.spec().final_training.average,
+            "their accuracies are averaged differently",
+        ),
+        (
+            measure == Measure::Fitness && !is_one_fitness,
             "their fitnesses measure different things",
         ),
         (
@@ -214,14 +243,14 @@ fn row(name: String, values: Vec<f64>, candidates: &[&Candidate]) -> Row {
 fn search_row(status: &SearchStatus, measure: Measure) -> Result<Row, String> {
     let bests = || status.runs.iter().filter_map(|run| run.best.as_ref());
     let values = match measure {
-        Measure::Fitness => bests().map(|best| best.fitness).collect(),
+        Measure::Fitness => bests().filter_map(|best| best.fitness).collect(),
         Measure::TestAccuracy => {
             accuracies(status, status.runs.iter().map(|run| run.test.as_ref()).collect())?
         }
     };
     let row =
         row(status.name.clone(), values, &bests().map(|best| &best.params).collect::<Vec<_>>());
-    Ok(Row { baseline: false, trained: status.evaluations.trained, ..row })
+    Ok(Row { baseline: false, trained: status.evaluations.trained + status.copied, ..row })
 }
 
 fn baseline_rows(status: &SearchStatus) -> Result<Vec<Row>, String> {
@@ -248,12 +277,13 @@ fn mean_settings(candidates: &[&Candidate]) -> Map<String, Value> {
     let mut settings = Vec::new();
     for candidate in candidates {
         match candidate {
-            Candidate::Rate(rate) => settings.push(("rate", rate.rate)),
-            Candidate::Block(block) => {
-                settings.push(("conv_layers", block.conv.len() as f64));
-                let layers = block.conv.iter();
-                settings.extend(layers.flat_map(|c| {
-                    [("kernel", c.kernel as f64), ("maps", c.maps as f64), ("l2", c.l2)]
+            Candidate::Rate(rate) => settings.extend(rate.settings()),
+            Candidate::Architecture(architecture) => {
+                let layers = || architecture.0.iter().flat_map(|block| &block.conv);
+                settings.push(("conv_layers", layers().count() as f64));
+                settings.extend(layers().flat_map(|c| {
+                    let kernel = (c.kernel.width + c.kernel.height) as f64 / 2.0;
+                    [("kernel", kernel), ("maps", c.maps as f64), ("l2", c.l2)]
                 }));
             }
             // The mean of points in different basins says nothing.

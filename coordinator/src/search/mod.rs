@@ -33,10 +33,8 @@ impl Dice for Random {
         Random::unit(self)
     }
 
-    /// Box and Muller's method, on `libm`, which gives the same bits on every system.
     fn normal(&mut self) -> f64 {
-        let radius = (-2.0 * libm::log(1.0 - self.unit())).sqrt();
-        radius * libm::cos(std::f64::consts::TAU * self.unit())
+        Random::normal(self)
     }
 }
 

@@ -70,6 +70,10 @@ impl control_server::Control for Control {
         document(&self.store.evaluations(&name, after.try_into().ok()).await?)
     }
 
+    async fn finals(&self, request: Request<wire::Selection>) -> Answer<wire::Document> {
+        document(&self.store.finals(request.get_ref().name()).await?)
+    }
+
     async fn workers(&self, _: Request<wire::Empty>) -> Answer<wire::Document> {
         document(&self.store.workers().await?)
     }

@@ -12,7 +12,7 @@ use swarmtune_shared::lease::{Event, Heartbeat, Report};
 use swarmtune_shared::task::Outcome;
 
 use super::ledger::{Happening, Ledger};
-use super::sql::{Tx, Value, column, values};
+use super::sql::{Tx, Value, column, json, values};
 use super::{Result, Store, Terms, blobs, devices};
 use crate::schedule::BATCH_SECONDS;
 
@@ -200,11 +200,11 @@ async fn settle(tx: &mut Tx, happenings: Vec<(AttemptId, Happening)>) -> Result<
 
     tx.execute_batch(
         "WITH new (id, state, attempt_id, crashes, losses, alone, checkpoint, fitness, accuracy, model,
-             error, worker, seconds) AS (VALUES {rows})
+             error, worker, seconds, details, class_accuracy) AS (VALUES {rows})
          UPDATE trials SET state = new.state, attempt_id = new.attempt_id, crashes = new.crashes,
              losses = new.losses, alone = new.alone, checkpoint = new.checkpoint, fitness = new.fitness,
              accuracy = new.accuracy, model = new.model, error = new.error, worker = new.worker,
-             seconds = new.seconds
+             seconds = new.seconds, details = new.details, class_accuracy = new.class_accuracy
          FROM new WHERE trials.id = new.id",
         values![],
         trials.iter().map(|(&id, open)| updated_row(id, open)).collect(),
@@ -226,6 +226,7 @@ async fn settle(tx: &mut Tx, happenings: Vec<(AttemptId, Happening)>) -> Result<
 
 fn updated_row(id: TrialId, Open { ledger, worker, .. }: &Open) -> Vec<Value> {
     let measured = ledger.measurement();
+    let details = measured.and_then(|m| m.details.as_ref());
     values![
         id,
         ledger.state(),
@@ -240,5 +241,7 @@ fn updated_row(id: TrialId, Open { ledger, worker, .. }: &Open) -> Vec<Value> {
         ledger.error().map(str::to_owned),
         worker.clone(),
         measured.map(|m| m.seconds),
+        details.map(json),
+        details.map(|details| json(&details.class_accuracy())),
     ]
 }

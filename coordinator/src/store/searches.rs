@@ -175,8 +175,8 @@ async fn add_runs(tx: &mut Tx, search: SearchId, runs: std::ops::Range<usize>) -
 async fn extend(tx: &mut Tx, search: Search, given: &Definition) -> Result<Submitted> {
     let extended = search.definition.extended_by(given).map_err(|differences| {
         StoreError::Refused(format!(
-            "a search called `{}` exists, with other settings:\n  {}\nOnly `runs`, \
-             `search.generations` and `[final]` can change. Give this one another `name`, or \
+            "a search called `{}` exists, with other settings:\n  {}\nOnly `runs`, `[final]` \
+             and, with one block, `search.generations` can change. Give this one another `name`, or \
              `swarmtune delete` the old one.",
             search.name,
             differences.join("\n  "),
@@ -210,13 +210,14 @@ async fn make_due(tx: &mut Tx, search: SearchId) -> Result<()> {
     tx.execute("UPDATE runs SET phase = 'due' WHERE search_id = ?", values![search]).await
 }
 
-/// Queues again the trials that stopped a search: a first generation with no fitness, and final
-/// trainings that failed. A failure that a swarm has already moved on from stands.
+/// Queues again the trials that stopped a search: a first generation with no fitness, the encoder
+/// under it, and final trainings that failed. A failure that a swarm has already moved on from stands.
 async fn requeue_failures(tx: &mut Tx, search: SearchId) -> Result<()> {
     tx.execute(
         "UPDATE trials SET state = 'queued', crashes = 0, losses = 0, alone = 0, copied = 0, error = NULL
          WHERE search_id = ? AND task IS NOT NULL AND (is_final = 1 AND state = 'failed'
-             OR state IN ('invalid', 'failed') AND run IN (SELECT run FROM runs WHERE search_id = ? AND told = 0))",
+             OR state IN ('invalid', 'failed') AND (run, generation) IN (
+                 SELECT run, told FROM runs WHERE search_id = ? AND best_fitness IS NULL) AND is_final = 0)",
         values![search, search],
     )
     .await?;

@@ -3,10 +3,7 @@
 //! Invariant: no answer costs more for a search's history. A status reads each run's totals and
 //! its one open generation, and evaluations come in pages.
 
-use std::collections::BTreeMap;
-
 use swarmtune_shared::definition::Definition;
-use swarmtune_shared::ids::SearchId;
 use swarmtune_shared::status::{
     Baseline, Best, Counts, Evaluation, Progress, RunStatus, SearchState, SearchStatus, TestResult,
     Waiting,
@@ -15,7 +12,7 @@ use swarmtune_shared::task::TRAINING_VERSION;
 
 use super::searches::{self, Search, select_searches};
 use super::sql::{Tx, values, word};
-use super::{Result, Store, devices};
+use super::{Result, Store, devices, finals};
 
 /// The most evaluations in a page, and the most numbers in all their candidates.
 const PAGE_ROWS: usize = 5000;
@@ -60,7 +57,8 @@ impl Store {
     ) -> Result<Vec<Evaluation>> {
         let mut tx = self.read().await?;
         let search = named(&mut tx, Some(name)).await?.remove(0);
-        let page = PAGE_NUMBERS / search.definition.spec().objective().space().most_numbers();
+        let spec = search.definition.spec();
+        let page = PAGE_NUMBERS / spec.objective().space().most_numbers() / spec.swarms().max(1);
         let [run, block, generation, particle] =
             after.map_or([-1; 4], |last| last.map(|n| n as i64));
 
@@ -132,7 +130,7 @@ impl Store {
     }
 }
 
-async fn named(tx: &mut Tx, name: Option<&str>) -> Result<Vec<Search>> {
+pub(super) async fn named(tx: &mut Tx, name: Option<&str>) -> Result<Vec<Search>> {
     let only = match name {
         Some(name) => Some(searches::id_of(tx, name).await?),
         None => None,
@@ -145,18 +143,19 @@ async fn named(tx: &mut Tx, name: Option<&str>) -> Result<Vec<Search>> {
 async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> {
     let spec = search.definition.spec();
     let mut evaluations = Counts { total: spec.evaluations(), ..Counts::default() };
-    let bests = progress(tx, search.id, &mut evaluations).await?;
-    let mut ended = ended_finals(tx, search.id).await?;
+    let (bests, copied) = progress(tx, &search, &mut evaluations).await?;
+    let (done, mut ended) = finals::ended(tx, &search).await?;
 
-    let repeats = spec.final_training.repeats;
+    let (repeats, is_finished) =
+        (search.definition.repeats(), search.state == SearchState::Finished);
     let baselines = if repeats > 0 { search.definition.baselines() } else { Vec::new() };
-    let final_trainings = Progress {
-        total: (spec.runs * repeats * (1 + baselines.len())) as u64,
-        done: ended.values().map(|repeats| repeats.len() as u64).sum(),
-    };
+    let total =
+        if is_finished { done } else { (spec.runs * search.definition.finals().len()) as u64 };
+    let final_trainings = Progress { total, done };
+    let classes = search.definition.images().map_or(&[][..], |images| &images.classes);
     let mut test = |run: usize, candidate: usize| {
         let results = ended.remove(&(run, candidate)).filter(|results| results.len() == repeats);
-        results.map(|results| TestResult::of(&results))
+        results.map(|results| TestResult::of(&results, classes))
     };
     let runs = bests.into_iter().enumerate().map(|(run, best)| RunStatus {
         run,
@@ -169,28 +168,35 @@ async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> {
     let runs = runs.collect();
     let waiting = waiting(tx, &search).await?;
     let Search { name, state, error, .. } = search;
-    Ok(SearchStatus { name, state, error, waiting, evaluations, final_trainings, runs })
+    Ok(SearchStatus { name, state, error, waiting, evaluations, copied, final_trainings, runs })
 }
 
-/// Adds a search's evaluations to `counts`, and returns each run's best.
-async fn progress(tx: &mut Tx, search: SearchId, counts: &mut Counts) -> Result<Vec<Option<Best>>> {
-    let sql = "SELECT asked, told, trained, reused, failed, best_params, best_fitness FROM runs
-               WHERE search_id = ? ORDER BY run";
-    type Row = (i64, i64, i64, i64, i64, Option<String>, Option<f64>);
-    let runs: Vec<Row> = tx.all(sql, values![search]).await?;
-    let mut bests = Vec::new();
-    for (run, (asked, told, trained, reused, failed, params, fitness)) in
+/// Adds a search's evaluations to `counts`. Returns each run's best, and how many were copied.
+async fn progress(
+    tx: &mut Tx,
+    search: &Search,
+    counts: &mut Counts,
+) -> Result<(Vec<Option<Best>>, u64)> {
+    let sql = "SELECT asked, told, trained, reused, failed, copied, best_params, best_fitness
+               FROM runs WHERE search_id = ? ORDER BY run";
+    type Row = (i64, i64, i64, i64, i64, i64, Option<String>, Option<f64>);
+    let runs: Vec<Row> = tx.all(sql, values![search.id]).await?;
+    let generations = search.definition.spec().search.generations as i64;
+    let (mut bests, mut all_copied) = (Vec::new(), 0);
+    for (run, (asked, told, trained, reused, failed, copied, params, fitness)) in
         runs.into_iter().enumerate()
     {
         let [trained, reused, failed] = [trained, reused, failed].map(|count| count as u64);
         *counts += Counts { total: 0, done: trained + reused + failed, trained, reused, failed };
-        let mut best = params.zip(fitness);
+        all_copied += copied as u64;
+        let mut best = params.map(|params| (params, fitness));
         if asked > told {
+            let (block, generation) = (told / generations, told % generations);
             let sql = "SELECT state, reused, COUNT(*), MIN(fitness) FROM particles
-                       WHERE search_id = ? AND run = ? AND block = 0 AND generation = ?
+                       WHERE search_id = ? AND run = ? AND block = ? AND generation = ?
                        GROUP BY state, reused";
             let groups: Vec<(String, i64, i64, Option<f64>)> =
-                tx.all(sql, values![search, run, told]).await?;
+                tx.all(sql, values![search.id, run, block, generation]).await?;
             let lowest = groups.iter().filter_map(|group| group.3).min_by(f64::total_cmp);
             for (state, reused, count, _) in groups {
                 counts.add(word(state)?, reused == 1, count as u64);
@@ -199,9 +205,9 @@ async fn progress(tx: &mut Tx, search: SearchId, counts: &mut Counts) -> Result<
                 lowest.filter(|&lowest| fitness.is_none_or(|so_far| lowest < so_far))
             {
                 let sql = "SELECT params, fitness FROM particles
-                           WHERE search_id = ? AND run = ? AND block = 0 AND generation = ? AND fitness = ?
+                           WHERE search_id = ? AND run = ? AND block = ? AND generation = ? AND fitness = ?
                            ORDER BY particle LIMIT 1";
-                best = tx.first(sql, values![search, run, told, lowest]).await?;
+                best = tx.first(sql, values![search.id, run, block, generation, lowest]).await?;
             }
         }
         bests.push(match best {
@@ -211,23 +217,7 @@ async fn progress(tx: &mut Tx, search: SearchId, counts: &mut Counts) -> Result<
             None => None,
         });
     }
-    Ok(bests)
-}
-
-type Repeats = Vec<std::result::Result<f64, String>>;
-
-/// The final trainings that have ended, by run and candidate.
-async fn ended_finals(tx: &mut Tx, search: SearchId) -> Result<BTreeMap<(usize, usize), Repeats>> {
-    let sql = "SELECT f.run, f.candidate, t.accuracy, t.error FROM finals f JOIN trials t ON t.id = f.trial_id
-               WHERE f.search_id = ? AND t.state IN ('done', 'invalid', 'failed')
-               ORDER BY f.run, f.candidate, f.repeat";
-    let rows: Vec<(i64, i64, Option<f64>, Option<String>)> = tx.all(sql, values![search]).await?;
-    let mut ended = BTreeMap::<_, Repeats>::new();
-    for (run, candidate, accuracy, error) in rows {
-        let result = accuracy.ok_or(error.unwrap_or_default());
-        ended.entry((run as usize, candidate as usize)).or_default().push(result);
-    }
-    Ok(ended)
+    Ok((bests, all_copied))
 }
 
 async fn waiting(tx: &mut Tx, search: &Search) -> Result<Option<Waiting>> {

@@ -7,7 +7,6 @@
 use std::collections::HashMap;
 
 use swarmtune_shared::ids::{SearchId, TrialId};
-use swarmtune_shared::network::ShapeError;
 use swarmtune_shared::task::Task;
 
 use super::sql::{Tx, Value, column, json, values};
@@ -22,8 +21,8 @@ pub(super) struct Origin {
     pub is_final: bool,
 }
 
-/// A task, or the reason why its network cannot be built.
-pub(super) type Wanted = std::result::Result<Task, ShapeError>;
+/// A task, or the reason why it cannot be trained.
+pub(super) type Wanted = std::result::Result<Task, String>;
 
 /// The trial that serves a task.
 pub(super) struct Assigned {
@@ -92,7 +91,7 @@ fn new_row(origin: Origin, key: &str, wanted: &Wanted) -> Vec<Value> {
         task.map_or(0.0, Task::cost),
         task.map_or(0, Task::memory),
         if task.is_some() { "queued" } else { "invalid" },
-        wanted.as_ref().err().map(ToString::to_string),
+        wanted.as_ref().err().cloned(),
     ]
 }
 
@@ -104,7 +103,8 @@ pub(super) async fn copy_results(tx: &mut Tx, pairs: &[(TrialId, TrialId)]) -> R
     tx.execute_batch(
         "WITH pair (id, twin) AS (VALUES {rows})
          UPDATE trials SET copied = 1, checkpoint = NULL, state = o.state, fitness = o.fitness,
-             accuracy = o.accuracy, model = o.model, error = o.error, worker = o.worker, seconds = o.seconds
+             accuracy = o.accuracy, model = o.model, error = o.error, worker = o.worker, seconds = o.seconds,
+             details = o.details, class_accuracy = o.class_accuracy
          FROM pair JOIN trials o ON o.id = pair.twin
          WHERE trials.id = pair.id AND trials.state = 'queued' AND o.state IN ('done', 'invalid')",
         values![],

@@ -43,7 +43,10 @@ async fn a_stored_search_makes_the_moves_of_a_swarm_in_memory(rig: Rig) {
             let results: Vec<_> = expected[expected.len() - 5..].iter().map(|e| e.1).collect();
             swarm.tell(&results, &spec.search);
         }
-        assert_eq!(status.runs[run].best.as_ref().unwrap().fitness, swarm.best().unwrap().fitness);
+        assert_eq!(
+            status.runs[run].best.as_ref().unwrap().fitness,
+            Some(swarm.best().unwrap().fitness)
+        );
     }
     assert_eq!(rig.results("s").await, expected);
     assert_eq!((status.state, status.evaluations.done), (SearchState::Finished, 60));

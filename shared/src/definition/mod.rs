@@ -3,10 +3,12 @@
 //! Invariant: a task is a function of the definition, the run and the candidate. Only a final
 //! training's task names the test images.
 
+mod finals;
 mod sizes;
 mod splits;
 mod stage;
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use self::sizes::count_images;
@@ -14,7 +16,7 @@ pub use self::splits::{SplitSizes, Splits};
 use self::stage::Stage;
 use crate::candidate::Candidate;
 use crate::images::SetInfo;
-use crate::network::ShapeError;
+use crate::network::{Architecture, ShapeError};
 use crate::random::Seed;
 use crate::spec::{Mistake, Objective, Spec, differences};
 use crate::task::Task;
@@ -49,10 +51,30 @@ impl TryFrom<Unchecked> for Definition {
 pub enum Purpose {
     /// Its fitness.
     Search,
+    /// The frozen encoder that the next block is searched on.
+    Base,
+    /// The finished auto-encoder, which is kept, and which pre-training starts from.
+    AutoEncoder,
     /// Its test accuracy.
     Final {
         /// Which repeat, from 0.
         repeat: usize,
+    },
+}
+
+/// Why a candidate is not trained.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unfit {
+    /// Its network cannot be built for these images.
+    #[error(transparent)]
+    Shape(#[from] ShapeError),
+    /// It is over the spec's limit.
+    #[error("it needs {} of memory, and `max_memory` is {}", ByteSize(*needed), ByteSize(*limit))]
+    Memory {
+        /// The bytes that it is estimated to need.
+        needed: u64,
+        /// The bytes that it may have.
+        limit: u64,
     },
 }
 
@@ -68,7 +90,8 @@ impl Definition {
         // One spelling for each baseline, so that `rate = 0` and `rate = 0.0` compare equal.
         let baselines = spec.baselines()?.into_iter().map(|params| serde_json::json!(params));
         spec.final_training.baselines = baselines.collect();
-        let definition = Definition { spec, images };
+        let mut definition = Definition { spec, images };
+        definition.fit_final_to_images()?;
         let bytes = definition.blobs().iter().fold(0, |sum, blob| blob.bytes.saturating_add(sum));
         if bytes > MAX_DATA_BYTES {
             return Err(Mistake::new("data", format_args!("is over {} GiB", MAX_DATA_BYTES >> 30)));
@@ -109,6 +132,10 @@ impl Definition {
                 self.spec.search.generations.max(other.spec.search.generations);
             spec.final_training = other.spec.final_training.clone();
         }
+        // A block's last generation decides what the next block stands on.
+        if self.spec.swarms() > 1 {
+            ours.spec.search.generations = self.spec.search.generations;
+        }
         theirs.spec.search = theirs.spec.search.with_unused_tables_of(&ours.spec.search);
         let json = |spec: &Spec| serde_json::json!(spec);
         let mut found = differences(&json(&ours.spec), &json(&theirs.spec));
@@ -118,32 +145,50 @@ impl Definition {
         if found.is_empty() { Ok(ours) } else { Err(found) }
     }
 
-    /// What a worker does to evaluate `candidate` in `run`.
-    ///
-    /// # Errors
-    /// The candidate's network cannot be built for these images.
+    /// The trainings that must come before this one. Each [starts from](Task::starting_from) the
+    /// model of the one before it, and this one from the last.
+    pub fn prerequisites(
+        &self,
+        candidate: &Candidate,
+        purpose: Purpose,
+    ) -> Vec<(Candidate, Purpose)> {
+        let Candidate::Architecture(Architecture(blocks)) = candidate else { return Vec::new() };
+        let lowest = |count| Candidate::Architecture(Architecture(blocks[..count].to_vec()));
+        match purpose {
+            Purpose::Search | Purpose::Base => {
+                (1..blocks.len()).map(|count| (lowest(count), Purpose::Base)).collect()
+            }
+            Purpose::Final { .. } if self.spec.final_training.pretrain => {
+                vec![(candidate.clone(), Purpose::AutoEncoder)]
+            }
+            Purpose::Final { .. } | Purpose::AutoEncoder => Vec::new(),
+        }
+    }
+
+    /// What a worker does to train `candidate` in `run`, but for its prerequisite's model.
     ///
     /// # Panics
     /// If the candidate is of another objective than this search's.
-    pub fn task(
-        &self,
-        run: usize,
-        candidate: &Candidate,
-        purpose: Purpose,
-    ) -> Result<Task, ShapeError> {
+    pub fn task(&self, run: usize, candidate: &Candidate, purpose: Purpose) -> Result<Task, Unfit> {
         let training = match (self.spec.objective(), candidate) {
             (Objective::Function(spec), Candidate::Point(point)) => {
                 let (x, seed) = (point.x.clone(), self.run_seed(run));
                 return Ok(Task::Function { function: spec.name, x, seed, delay: spec.delay });
             }
-            (Objective::Fcae(spec), Candidate::Block(block)) => {
-                Stage::new(self, run, purpose).fcae(spec, &self.spec.final_training, block)?
+            (Objective::Fcae(spec), Candidate::Architecture(Architecture(blocks))) => {
+                Stage::new(self, run, purpose).fcae(spec, blocks)?
             }
             (Objective::Dropout(spec), Candidate::Rate(rate)) => {
-                Stage::new(self, run, purpose).dropout(spec, rate.rate)?
+                Stage::new(self, run, purpose).dropout(spec, *rate)?
             }
             _ => panic!("{candidate:?} is not a candidate of `{}`", self.spec.name),
         };
-        Ok(Task::Training(Box::new(training)))
+        let task = Task::Training(Box::new(training));
+        match self.spec.fcae.as_ref().and_then(|fcae| fcae.max_memory) {
+            Some(limit) if purpose == Purpose::Search && task.memory() > limit => {
+                Err(Unfit::Memory { needed: task.memory(), limit })
+            }
+            _ => Ok(task),
+        }
     }
 }

@@ -1,39 +1,8 @@
 //! The networks that searches train, as `docs/methods.md` describes them.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Axis, Init, Layer, Loss, Network, ShapeError, Stack, Weights, Window};
+use super::{Axis, Block, ConvSpec, Init, Layer, Loss, Network, PoolSpec, ShapeError, Size};
+use super::{Stack, Weights, Window};
 use crate::images::Shape;
-
-/// The encoder of a flexible convolutional auto-encoder: convolutions, then pooling layers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Block {
-    /// The convolutions, in order.
-    pub conv: Vec<ConvSpec>,
-    /// The pooling layers, in order.
-    pub pool: Vec<PoolSpec>,
-}
-
-/// A convolution with a square filter, a stride of 1 and SAME padding.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ConvSpec {
-    /// The side of the filter.
-    pub kernel: usize,
-    /// How many maps it makes.
-    pub maps: usize,
-    /// The coefficient of the filters' L2 term.
-    pub l2: f64,
-}
-
-/// Max-pooling over square windows that do not overlap, with SAME padding.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PoolSpec {
-    /// The side of the window, which is also its stride.
-    pub size: usize,
-}
 
 const GLOROT: Weights = Weights { init: Init::Glorot, l2: 0.0 };
 
@@ -52,12 +21,52 @@ impl Network {
         stack.head(500, rate, classes, weights)
     }
 
+    /// Caffe's quick network for CIFAR-10, with dropout of `rate` before the last layer.
+    pub fn cifar_quick(input: Shape, classes: usize, rate: f64) -> Result<Network, ShapeError> {
+        let normal = |deviation| Weights { init: Init::Normal(deviation), l2: 0.0 };
+        let mut stack = Stack::on(input)?;
+        stack.push(Layer::Centre)?;
+        for (depth, (maps, deviation)) in
+            [(32, 0.0001), (32, 0.01), (64, 0.01)].into_iter().enumerate()
+        {
+            let Shape { height, width, .. } = stack.top();
+            let window = Window::same(stack.top(), 5, 1);
+            stack.push(Layer::Conv { window, maps, weights: normal(deviation) })?;
+            let [rows, columns] = [height, width].map(|side| Axis::rounded_up(side, 3, 2));
+            let window = Window { rows, columns };
+            let after = match depth {
+                0 => [Layer::MaxPool { window }, Layer::Relu],
+                _ => [Layer::Relu, Layer::AveragePool { window }],
+            };
+            after.into_iter().try_for_each(|layer| stack.push(layer))?;
+        }
+        stack.push(Layer::Dense { units: 64, weights: normal(0.1) })?;
+        stack.push(Layer::Dropout { rate })?;
+        stack.push(Layer::Dense { units: classes, weights: normal(0.1) })?;
+        stack.finish(Loss::CrossEntropy)
+    }
+
     /// `block`, then the decoder that mirrors it.
     pub fn auto_encoder(input: Shape, block: &Block) -> Result<Network, ShapeError> {
-        let mut stack = Stack::on(input)?;
-        stack.encoder(block, &[Layer::Relu])?;
+        Network::auto_encoder_on(input, &[], std::slice::from_ref(block), 0.0)
+    }
+
+    /// An auto-encoder of `blocks`, which reconstructs what the `frozen` blocks make of an image.
+    /// In training, a share of `noise` of that is masked before the encoder sees it.
+    pub fn auto_encoder_on(
+        input: Shape,
+        frozen: &[Block],
+        blocks: &[Block],
+        noise: f64,
+    ) -> Result<Network, ShapeError> {
+        let mut stack = Stack::on_frozen(input, frozen)?;
+        if noise > 0.0 {
+            stack.push(Layer::Dropout { rate: noise })?;
+        }
+        let first = stack.layers.len();
+        blocks.iter().try_for_each(|block| stack.encoder(block, &[Layer::Relu]))?;
         let inputs = std::iter::once(input).chain(stack.outputs.iter().copied());
-        let encoder: Vec<_> = stack.layers.iter().cloned().zip(inputs).collect();
+        let encoder: Vec<_> = stack.layers.iter().cloned().zip(inputs).skip(first).collect();
         for (depth, (layer, output)) in encoder.into_iter().enumerate().rev() {
             match layer {
                 Layer::MaxPool { window } => {
@@ -83,7 +92,17 @@ impl Network {
         classes: usize,
         blocks: &[Block],
     ) -> Result<Network, ShapeError> {
-        let mut stack = Stack::on(input)?;
+        Network::classifier_on(input, classes, &[], blocks)
+    }
+
+    /// A [classifier](Network::classifier) of what the `frozen` blocks make of an image.
+    pub fn classifier_on(
+        input: Shape,
+        classes: usize,
+        frozen: &[Block],
+        blocks: &[Block],
+    ) -> Result<Network, ShapeError> {
+        let mut stack = Stack::on_frozen(input, frozen)?;
         for block in blocks {
             stack.encoder(block, &[Layer::BatchNorm, Layer::Relu])?;
         }
@@ -92,15 +111,30 @@ impl Network {
 }
 
 impl Stack {
+    /// Starts with the encoder of `blocks`, which does not learn.
+    fn on_frozen(input: Shape, blocks: &[Block]) -> Result<Stack, ShapeError> {
+        let mut stack = Stack::on(input)?;
+        blocks.iter().try_for_each(|block| stack.encoder(block, &[Layer::Relu]))?;
+        Ok(Stack { frozen: stack.layers.len(), ..stack })
+    }
+
+    /// A window over the last layer's output, with SAME padding.
+    fn window(&self, size: Size, stride: Size) -> Window {
+        Window {
+            rows: Axis::same(self.top().height, size.height, stride.height),
+            columns: Axis::same(self.top().width, size.width, stride.width),
+        }
+    }
+
     /// Adds `block`, with `activation` after each convolution.
     fn encoder(&mut self, block: &Block, activation: &[Layer]) -> Result<(), ShapeError> {
-        for &ConvSpec { kernel, maps, l2 } in &block.conv {
-            let window = Window::same(self.top(), kernel, 1);
+        for &ConvSpec { kernel, maps, l2, stride } in &block.conv {
+            let window = self.window(kernel, stride);
             self.push(Layer::Conv { window, maps, weights: Weights { l2, ..GLOROT } })?;
             activation.iter().try_for_each(|layer| self.push(layer.clone()))?;
         }
-        for &PoolSpec { size } in &block.pool {
-            self.push(Layer::MaxPool { window: Window::same(self.top(), size, size) })?;
+        for &PoolSpec { size, stride } in &block.pool {
+            self.push(Layer::MaxPool { window: self.window(size, stride) })?;
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ pub enum Init {
     Glorot,
     /// Uniform within ±√(3 / fan-in), which Caffe calls `xavier`.
     FanIn,
+    /// Normal, with this standard deviation.
+    Normal(f64),
 }
 
 /// How a layer's weights start, and how they are penalised.
@@ -57,6 +59,13 @@ pub enum Layer {
         /// The window's extent, stride and padding.
         window: Window,
     },
+    /// The mean of those pixels of each window that are inside the image.
+    AveragePool {
+        /// The window's extent, stride and padding.
+        window: Window,
+    },
+    /// `255·x` less the mean of the training images, in pixels from 0 to 255. It can only be first.
+    Centre,
     /// Nearest-neighbour upsampling, cropped at the bottom and right.
     Upsample {
         /// How often each row is repeated.
@@ -113,7 +122,7 @@ impl Layer {
                 require(undone == input, "the convolution that it undoes gives another shape")?;
                 Ok(output)
             }
-            Layer::MaxPool { window } => {
+            Layer::MaxPool { window } | Layer::AveragePool { window } => {
                 window.check()?;
                 let pixels = window.rows.size.saturating_mul(window.columns.size);
                 require(pixels <= MAX_POOL_PIXELS, "its window may cover at most 255 pixels")?;
@@ -132,7 +141,7 @@ impl Layer {
                 require((0.0..=1.0).contains(&rate), "its rate must be from 0 to 1")?;
                 Ok(input)
             }
-            Layer::BatchNorm | Layer::Relu => Ok(input),
+            Layer::Centre | Layer::BatchNorm | Layer::Relu => Ok(input),
         }
     }
 }
@@ -145,6 +154,8 @@ impl fmt::Display for Layer {
                 write!(f, "{window} transposed convolution to {output}")
             }
             Layer::MaxPool { window } => write!(f, "{window} max-pooling"),
+            Layer::AveragePool { window } => write!(f, "{window} average pooling"),
+            Layer::Centre => f.write_str("subtraction of the mean image"),
             Layer::Upsample { output, .. } => write!(f, "upsampling to {output}"),
             Layer::Dense { units, .. } => write!(f, "dense layer of {units}"),
             Layer::BatchNorm => f.write_str("batch normalisation"),

@@ -6,8 +6,8 @@ fn grey(side: usize) -> Shape {
 
 fn block(conv: &[(usize, usize)], pool: &[usize]) -> Block {
     Block {
-        conv: conv.iter().map(|&(kernel, maps)| ConvSpec { kernel, maps, l2: 0.001 }).collect(),
-        pool: pool.iter().map(|&size| PoolSpec { size }).collect(),
+        conv: conv.iter().map(|&(kernel, maps)| ConvSpec::square(kernel, maps, 0.001)).collect(),
+        pool: pool.iter().map(|&size| PoolSpec::square(size)).collect(),
     }
 }
 

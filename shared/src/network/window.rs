@@ -32,6 +32,12 @@ impl Axis {
         Axis { size, stride, before: padding / 2, after: padding - padding / 2 }
     }
 
+    /// Caffe's pooling: no padding before, and as much after as a last, partial window needs.
+    pub fn rounded_up(input: usize, size: usize, stride: usize) -> Axis {
+        let last_start = input.saturating_sub(size).next_multiple_of(stride);
+        Axis { size, stride, before: 0, after: last_start + size - input }
+    }
+
     /// How many places the window takes over `input` pixels: none, if it does not fit.
     pub fn output(self, input: usize) -> usize {
         let padded = input.saturating_add(self.before).saturating_add(self.after);

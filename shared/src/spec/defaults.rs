@@ -2,24 +2,40 @@
 
 use toml::{Table, Value, toml};
 
-use super::{Scale, Setting, Spec};
+use super::{Scale, Setting, Sides, Spec};
 use crate::images::SetName;
 
 /// Adds the missing keys to a spec that has not been checked yet.
 pub(super) fn fill(spec: &mut Table) {
     let word = |table: &str, key: &str| spec.get(table)?.get(key)?.as_str();
     let set = word("data", "name").and_then(|name| Value::from(name).try_into().ok());
-    let (dropout, function) =
-        (dropout(set, word("search", "algorithm")), function(word("function", "name")));
-    for (key, defaults) in [("fcae", fcae()), ("dropout", dropout), ("function", function)] {
+    let dropout = dropout(set, word("dropout", "network"), word("search", "algorithm"));
+    let pretrains = spec.get("final").and_then(|last| last.get("pretrain")) == Some(&true.into());
+    let (fcae, function) = (fcae(pretrains), function(word("function", "name")));
+    let common = common(word("data", "name") == Some("caltech-101"));
+    for (key, defaults) in [("fcae", fcae), ("dropout", dropout.clone()), ("function", function)] {
         if spec.contains_key(key) {
             merge(spec, defaults);
         }
     }
-    merge(spec, common());
+    merge(spec, common);
+    fill_baselines(spec, &dropout["dropout"]);
 }
 
-fn common() -> Table {
+/// Where a solver's setting is searched, a baseline that leaves it out takes the paper's.
+fn fill_baselines(spec: &mut Table, paper: &Value) -> Option<()> {
+    let mut untuned = Table::new();
+    for key in ["learning_rate", "momentum", "weight_decay"] {
+        let given: Setting = spec.get("dropout")?.get(key)?.clone().try_into().ok()?;
+        untuned.extend((!given.is_fixed()).then(|| (key.to_owned(), paper[key].clone())));
+    }
+    let baselines = spec.get_mut("final")?.get_mut("baselines")?.as_array_mut()?;
+    baselines.iter_mut().filter_map(Value::as_table_mut).for_each(|b| merge(b, untuned.clone()));
+    Some(())
+}
+
+fn common(has_uneven_classes: bool) -> Table {
+    let average = if has_uneven_classes { "classes" } else { "images" };
     toml! {
         seed = 0
         runs = 1
@@ -37,12 +53,13 @@ fn common() -> Table {
         [final]
         repeats = 0
         include_validation = true
+        average = average
         baselines = []
     }
 }
 
-fn fcae() -> Table {
-    toml! {
+fn fcae(pretrains: bool) -> Table {
+    let mut defaults = toml! {
         [fcae]
         blocks = 1
         conv_layers = [1, 5]
@@ -61,25 +78,32 @@ fn fcae() -> Table {
         repeats = 5
         epochs = 100
         schedule = "cosine"
+    };
+    if pretrains {
+        merge(&mut defaults, toml! { final = { encoder_epochs = 20 } });
     }
+    defaults
 }
 
-fn dropout(set: Option<SetName>, algorithm: Option<&str>) -> Table {
+fn dropout(set: Option<SetName>, network: Option<&str>, algorithm: Option<&str>) -> Table {
     let generations = if algorithm == Some("firefly") { 10 } else { 11 };
-    let (batch, learning_rate) = match set {
-        Some(SetName::Semeion) => (2, 0.001),
-        Some(SetName::Usps) => (32, 0.01),
-        _ => (64, 0.01),
+    let network =
+        network.unwrap_or(if set == Some(SetName::Cifar10) { "cifar-quick" } else { "lenet" });
+    let (steps, batch, learning_rate, weight_decay) = match (network, set) {
+        ("cifar-quick", _) => (4_000, 100, 0.001, 0.004),
+        (_, Some(SetName::Semeion)) => (10_000, 2, 0.001, 0.0005),
+        (_, Some(SetName::Usps)) => (10_000, 32, 0.01, 0.0005),
+        _ => (10_000, 64, 0.01, 0.0005),
     };
     toml! {
         [dropout]
-        network = "lenet"
+        network = network
         rate = [0.0, 1.0]
-        steps = 10000
+        steps = steps
         batch = batch
         learning_rate = learning_rate
         momentum = 0.9
-        weight_decay = 0.0005
+        weight_decay = weight_decay
         precision = "f32"
 
         [search]
@@ -128,15 +152,10 @@ pub(super) fn fill_steps(spec: &mut Spec) {
     };
     if let Some(fcae) = &mut spec.fcae {
         round(&mut fcae.l2, 0.0001);
-        for count in [
-            &mut fcae.conv_layers,
-            &mut fcae.kernel,
-            &mut fcae.maps,
-            &mut fcae.pool_layers,
-            &mut fcae.pool_size,
-        ] {
-            round(count, 1.0);
-        }
+        let windows = [&mut fcae.kernel, &mut fcae.pool_size].into_iter();
+        let sides = windows.chain(&mut fcae.stride).chain(&mut fcae.pool_stride);
+        let counts = [&mut fcae.conv_layers, &mut fcae.maps, &mut fcae.pool_layers];
+        sides.flat_map(Sides::settings_mut).chain(counts).for_each(|count| round(count, 1.0));
     }
     if let Some(dropout) = &mut spec.dropout {
         round(&mut dropout.rate, 0.01);

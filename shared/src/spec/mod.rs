@@ -6,8 +6,13 @@
 mod data;
 mod defaults;
 mod diff;
+mod dropout;
+mod fcae;
+mod final_training;
+mod limits;
 mod search;
 mod setting;
+mod sides;
 mod source;
 mod validate;
 
@@ -17,11 +22,15 @@ use serde::{Deserialize, Serialize};
 
 pub use self::data::Data;
 pub use self::diff::differences;
+pub use self::dropout::{Dropout, NetworkName};
+pub use self::fcae::{Fcae, Fitness};
+pub use self::final_training::{Augment, Average, Final};
 pub use self::search::{Algorithm, Bat, Cuckoo, Firefly, Pso, Reference, Search};
 pub use self::setting::{Scale, Setting};
+pub use self::sides::Sides;
 pub use self::source::{MAX_SPEC_BYTES, Source, SpecError};
 use crate::function::Function;
-use crate::plan::Schedule;
+use crate::network::Block;
 use crate::random::Seed;
 
 /// A mistake in a spec, before it is traced to a line.
@@ -79,9 +88,48 @@ impl Spec {
         fcae.chain(dropout).chain(self.function.iter().map(Objective::Function))
     }
 
+    /// Whether lower or higher fitness is better.
+    pub fn goal(&self) -> Goal {
+        Goal::Minimize
+    }
+
+    /// The blocks of `[fcae] architecture`, which leaves nothing to search.
+    pub fn given_blocks(&self) -> &[Block] {
+        let given = self.fcae.as_ref().and_then(|fcae| fcae.architecture.as_ref());
+        given.map_or(&[], |architecture| &architecture.0)
+    }
+
+    /// How many swarms a run has, one after another: one for each block that is searched.
+    pub fn swarms(&self) -> usize {
+        match &self.fcae {
+            Some(Fcae { architecture: Some(_), .. }) => 0,
+            Some(fcae) => fcae.blocks,
+            None => 1,
+        }
+    }
+
     /// The budget of the whole search.
     pub fn evaluations(&self) -> u64 {
-        self.runs as u64 * self.search.population as u64 * self.search.generations as u64
+        let Search { population, generations, .. } = self.search;
+        [self.runs, self.swarms(), population, generations].map(|n| n as u64).iter().product()
+    }
+}
+
+/// Which way a user's fitness improves. Swarms and the database always hold it as lower is better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Goal {
+    /// Lower is better.
+    #[default]
+    Minimize,
+    /// Higher is better.
+    Maximize,
+}
+
+impl Goal {
+    /// The factor between a user's fitness and the stored one.
+    pub fn sign(self) -> f64 {
+        if self == Goal::Maximize { -1.0 } else { 1.0 }
     }
 }
 
@@ -96,82 +144,12 @@ pub enum Objective<'a> {
     Function(&'a TestFunction),
 }
 
-/// `[fcae]`: the architecture of a flexible convolutional auto-encoder.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Fcae {
-    /// How many blocks are searched.
-    pub blocks: usize,
-    /// How many convolutions the encoder has.
-    pub conv_layers: Setting,
-    /// The side of a filter.
-    pub kernel: Setting,
-    /// The feature maps of a convolution.
-    pub maps: Setting,
-    /// The coefficient of a convolution's squared weights in the loss.
-    pub l2: Setting,
-    /// How many pooling layers follow.
-    pub pool_layers: Setting,
-    /// The side and stride of a pooling window.
-    pub pool_size: Setting,
-    /// Passes over the training images in a search trial.
-    pub epochs: u64,
-    /// Images in a step.
-    pub batch: usize,
-    /// Adam's rate.
-    pub learning_rate: f64,
-    /// What ranks the candidates.
-    pub fitness: Fitness,
-    /// The arithmetic of convolutions and matrix products.
-    pub precision: Precision,
-}
-
-/// What ranks auto-encoders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Fitness {
-    /// The squared error over the training images.
-    Reconstruction,
-    /// The cross-entropy on the validation images of a classifier trained for as many epochs.
-    Validation,
-}
-
 /// The arithmetic of convolutions and matrix products.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
     /// Single precision.
     F32,
-}
-
-/// `[dropout]`: the dropout rate of a fixed network.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Dropout {
-    /// The network.
-    pub network: NetworkName,
-    /// The share of units dropped.
-    pub rate: Setting,
-    /// Steps in a trial.
-    pub steps: u64,
-    /// Images in a step.
-    pub batch: usize,
-    /// The solver's rate at the first step.
-    pub learning_rate: f64,
-    /// The solver's momentum.
-    pub momentum: f64,
-    /// The solver's weight decay.
-    pub weight_decay: f64,
-    /// The arithmetic of convolutions and matrix products.
-    pub precision: Precision,
-}
-
-/// The networks of the dropout search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum NetworkName {
-    /// Caffe's LeNet.
-    Lenet,
 }
 
 /// `[function]`: the minimum of a test function.
@@ -187,22 +165,4 @@ pub struct TestFunction {
     /// How long each trial waits.
     #[serde(with = "humantime_serde")]
     pub delay: Duration,
-}
-
-/// `[final]`
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Final {
-    /// How often the best, and each baseline, is trained and tested.
-    pub repeats: usize,
-    /// Passes over the images in an auto-encoder's deep training.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub epochs: Option<u64>,
-    /// How Adam's rate changes in deep training.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub schedule: Option<Schedule>,
-    /// Whether the validation images are trained on too.
-    pub include_validation: bool,
-    /// Candidates to compare the best with, each written like `params`.
-    pub baselines: Vec<serde_json::Value>,
 }

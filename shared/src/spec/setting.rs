@@ -98,14 +98,28 @@ impl fmt::Display for Setting {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct LongForm {
-    min: Option<f64>,
-    max: Option<f64>,
-    step: Option<f64>,
-    scale: Option<Scale>,
-    value: Option<f64>,
+pub(super) struct LongForm {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub step: Option<f64>,
+    pub scale: Option<Scale>,
+    pub value: Option<f64>,
+}
+
+impl LongForm {
+    pub fn setting<E: de::Error>(self) -> Result<Setting, E> {
+        match self {
+            LongForm { min: Some(min), max: Some(max), step, scale, value: None } => {
+                Ok(Setting { min, max, step, scale: scale.unwrap_or_default() })
+            }
+            LongForm { min: None, max: None, step: None, scale: None, value: Some(value) } => {
+                Ok(Setting::between(value, value))
+            }
+            _ => Err(de::Error::custom("give both `min` and `max`, or `value` alone")),
+        }
+    }
 }
 
 impl<'de> Deserialize<'de> for Setting {
@@ -114,7 +128,7 @@ impl<'de> Deserialize<'de> for Setting {
     }
 }
 
-struct AnyForm;
+pub(super) struct AnyForm;
 
 impl<'de> Visitor<'de> for AnyForm {
     type Value = Setting;
@@ -139,15 +153,7 @@ impl<'de> Visitor<'de> for AnyForm {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Setting, A::Error> {
-        match LongForm::deserialize(de::value::MapAccessDeserializer::new(keys))? {
-            LongForm { min: Some(min), max: Some(max), step, scale, value: None } => {
-                Ok(Setting { min, max, step, scale: scale.unwrap_or_default() })
-            }
-            LongForm { min: None, max: None, step: None, scale: None, value: Some(value) } => {
-                self.visit_f64(value)
-            }
-            _ => Err(de::Error::custom("give both `min` and `max`, or `value` alone")),
-        }
+        LongForm::deserialize(de::value::MapAccessDeserializer::new(keys))?.setting()
     }
 }
 

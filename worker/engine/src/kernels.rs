@@ -20,6 +20,7 @@ use swarmtune_shared::network::{Layer, Stage, Window};
 pub use self::dropout::Dropout;
 use crate::Samples;
 use crate::error::Result;
+use crate::samples::Pick;
 use crate::solver::{Cue, Rule};
 
 /// The ε that batch normalisation adds to a variance.
@@ -115,8 +116,8 @@ pub struct NormParams<P> {
 pub struct Verdict {
     /// The image's own loss.
     pub loss: f32,
-    /// Whether its label is the first of the largest outputs. False for a reconstruction.
-    pub correct: bool,
+    /// The first of the largest outputs. 0 for a reconstruction.
+    pub guess: u32,
 }
 
 /// The computations of one slot. Layouts are each implementation's own: numbers enter and leave
@@ -142,6 +143,9 @@ pub trait Kernels: Send + Sized + 'static {
     /// A recording of a step. It is dropped before the buffers that the step uses.
     type Replay: Default;
 
+    /// Whether maps are in the host's memory, so that reading and writing them in a step is cheap.
+    const IS_HOST: bool = false;
+
     // Setting up, and moving numbers in and out.
 
     /// Whether the convolutions prepared from now on may round to TF32. At first they may.
@@ -158,7 +162,7 @@ pub trait Kernels: Send + Sized + 'static {
     fn filter(&mut self, conv: &Self::Conv, rule: Rule) -> Result<Self::Param>;
     /// One number for each of `maps`, with all parts zero. Running statistics have no rule.
     fn vector(&mut self, maps: usize, rule: Option<Rule>) -> Result<Self::Param>;
-    /// Makes the images that `samples.rows` names readable. Their labels may be absent.
+    /// Makes `samples` readable. Their labels may be absent.
     fn samples<'a>(&mut self, samples: Samples<'a>) -> Result<Self::Samples<'a>>;
     /// Room for stretches of up to `steps` steps.
     fn feed(&mut self, batch: usize, steps: usize) -> Result<Self::Feed>;
@@ -175,8 +179,8 @@ pub trait Kernels: Send + Sized + 'static {
     // A stretch of steps.
 
     /// Loads a stretch and puts the cursor on its first step. Each step has one cue, and a batch of
-    /// `picks`, which are places in [`Samples::rows`].
-    fn begin_stretch(&mut self, feed: &mut Self::Feed, cues: &[Cue], picks: &[u32]) -> Result<()>;
+    /// `picks`.
+    fn begin_stretch(&mut self, feed: &mut Self::Feed, cues: &[Cue], picks: &[Pick]) -> Result<()>;
     /// Has the effect of calling `step` `times` times. `step` makes the same calls on the same
     /// buffers whenever it comes with this `replay`.
     fn repeat(
@@ -237,6 +241,32 @@ pub trait Kernels: Send + Sized + 'static {
         pool: &mut Self::Pool,
         dy: &Self::Maps,
         x: &mut Self::Maps,
+        store: Store,
+    ) -> Result<()>;
+
+    /// Takes the mean of each window's pixels that are inside `x`.
+    fn average_forward(
+        &mut self,
+        window: Window,
+        x: &Self::Maps,
+        y: &mut Self::Maps,
+        store: Store,
+    ) -> Result<()>;
+    /// Replaces each value of `x` by the sum of its shares of `dy`.
+    fn average_backward(
+        &mut self,
+        window: Window,
+        dy: &Self::Maps,
+        x: &mut Self::Maps,
+        store: Store,
+    ) -> Result<()>;
+
+    /// `y = 255·x − mean`, where `mean` is a vector of `[channel][row][column]`.
+    fn centre(
+        &mut self,
+        mean: &Self::Param,
+        x: &Self::Maps,
+        y: &mut Self::Maps,
         store: Store,
     ) -> Result<()>;
 

@@ -6,6 +6,7 @@
 mod check;
 mod device;
 mod error;
+mod features;
 mod kernels;
 mod model;
 mod node;

@@ -1,10 +1,13 @@
 //! A network on a device, and the order of its kernels in one step.
 
+use std::ops::Range;
+
 use swarmtune_shared::network::{Layer, Loss};
 use swarmtune_shared::plan::Plan;
 
+use crate::Samples;
 use crate::error::Result;
-use crate::kernels::{Kernels, Mode};
+use crate::kernels::{Kernels, Mode, Part};
 use crate::node::{Array, Node, Setting};
 
 /// All the buffers of one network.
@@ -12,24 +15,31 @@ pub struct Model<K: Kernels> {
     nodes: Vec<Node<K>>,
     /// The input, then each node's output.
     maps: Vec<K::Maps>,
+    /// How many of the first nodes keep their weights.
+    frozen: usize,
     loss: Loss,
 }
 
 impl<K: Kernels> Model<K> {
-    /// Allocates the plan's network and draws its first weights.
-    pub fn new(kernels: &mut K, plan: &Plan) -> Result<Model<K>> {
+    /// Allocates the plan's network, which will train on `samples`, and draws its first weights.
+    pub fn new(kernels: &mut K, plan: &Plan, samples: Samples) -> Result<Model<K>> {
         let Plan { ref network, solver, batch, seed, .. } = *plan;
-        let mut nodes: Vec<Node<K>> = Vec::new();
+        let (mut nodes, mut frozen) = (Vec::<Node<K>>::new(), 0);
         let mut maps = vec![kernels.maps(batch, network.input())?];
         for (index, stage) in network.stages().enumerate() {
             if let (Layer::Relu, Some(last)) = (stage.layer, nodes.last_mut()) {
                 last.relu = true;
-            } else {
-                nodes.push(Node::new(kernels, Setting { batch, solver, seed }, index, stage)?);
-                maps.push(kernels.maps(batch, stage.output)?);
+                continue;
             }
+            let mut node = Node::new(kernels, Setting { batch, solver, seed }, index, stage)?;
+            if *stage.layer == Layer::Centre {
+                kernels.write(node.arrays().remove(0).param, Part::Value, &samples.mean())?;
+            }
+            nodes.push(node);
+            maps.push(kernels.maps(batch, stage.output)?);
+            frozen += usize::from(index < network.frozen());
         }
-        Ok(Model { nodes, maps, loss: network.loss() })
+        Ok(Model { nodes, maps, frozen, loss: network.loss() })
     }
 
     /// Judges the batch at the feed's cursor and, in training, learns from it.
@@ -40,28 +50,71 @@ impl<K: Kernels> Model<K> {
         samples: &K::Samples<'_>,
         mode: Mode,
     ) -> Result<()> {
-        kernels.begin_step(feed, samples, &mut self.maps[0])?;
-        for (at, node) in self.nodes.iter_mut().enumerate() {
-            let [x, y] = pair(&mut self.maps, at, at + 1);
-            node.forward(kernels, feed, mode, x, y)?;
-        }
+        self.fetch(kernels, feed, samples)?;
+        self.run_frozen(kernels, feed)?;
+        self.finish_step(kernels, feed, mode)
+    }
 
+    /// The first part of a step: takes in the batch at the feed's cursor.
+    pub fn fetch(
+        &mut self,
+        kernels: &mut K,
+        feed: &mut K::Feed,
+        samples: &K::Samples<'_>,
+    ) -> Result<()> {
+        kernels.begin_step(feed, samples, &mut self.maps[0])
+    }
+
+    /// The second part: computes the batch's [features](Model::features).
+    pub fn run_frozen(&mut self, kernels: &mut K, feed: &K::Feed) -> Result<()> {
+        self.forward(kernels, feed, Mode::Inference, 0..self.frozen)
+    }
+
+    /// The last part: all that follows from the features.
+    pub fn finish_step(&mut self, kernels: &mut K, feed: &mut K::Feed, mode: Mode) -> Result<()> {
         let count = self.nodes.len();
-        let [input, output] = pair(&mut self.maps, 0, count);
+        self.forward(kernels, feed, mode, self.frozen..count)?;
+        let [features, output] = pair(&mut self.maps, self.frozen, count);
         let store = self.nodes[count - 1].gradient_store();
         match self.loss {
             Loss::CrossEntropy => kernels.cross_entropy(feed, output, store)?,
-            Loss::Reconstruction => kernels.squared_error(feed, input, output, store)?,
+            Loss::Reconstruction => kernels.squared_error(feed, features, output, store)?,
         }
 
         if mode == Mode::Training {
-            for at in (0..count).rev() {
-                let store = at.checked_sub(1).map(|below| self.nodes[below].gradient_store());
+            let first = (self.frozen..count).find(|&at| self.nodes[at].learns()).unwrap_or(count);
+            for at in (first..count).rev() {
+                let store = (at > first).then(|| self.nodes[at - 1].gradient_store());
                 let [x, dy] = pair(&mut self.maps, at, at + 1);
                 self.nodes[at].backward(kernels, feed, dy, x, store)?;
             }
         }
         kernels.end_step(feed)
+    }
+
+    /// In place of a step's last two parts: the network's output for the batch.
+    pub fn infer(&mut self, kernels: &mut K, feed: &K::Feed) -> Result<Vec<f32>> {
+        self.forward(kernels, feed, Mode::Inference, 0..self.nodes.len())?;
+        kernels.read_maps(&self.maps[self.nodes.len()])
+    }
+
+    /// What the frozen layers make of the batch: the batch itself, if there are none.
+    pub fn features(&mut self) -> &mut K::Maps {
+        &mut self.maps[self.frozen]
+    }
+
+    fn forward(
+        &mut self,
+        kernels: &mut K,
+        feed: &K::Feed,
+        mode: Mode,
+        nodes: Range<usize>,
+    ) -> Result<()> {
+        for at in nodes {
+            let [x, y] = pair(&mut self.maps, at, at + 1);
+            self.nodes[at].forward(kernels, feed, mode, x, y)?;
+        }
+        Ok(())
     }
 
     /// Every layer's weights and statistics.

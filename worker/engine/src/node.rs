@@ -1,6 +1,6 @@
 //! One layer on a device: its weights, and the kernels of its two passes.
 
-use swarmtune_shared::network::{Init, Layer, Stage};
+use swarmtune_shared::network::{Init, Layer, Stage, Window};
 use swarmtune_shared::plan::Solver;
 use swarmtune_shared::random::Seed;
 
@@ -15,7 +15,7 @@ pub struct Node<K: Kernels> {
     index: usize,
     /// How many moments the solver keeps for each weight.
     moments: usize,
-    /// The dimensions of the filter, if there is one, as PyTorch has them.
+    /// The dimensions of the filter or the mean image, if there is one, as PyTorch has them.
     dimensions: Vec<usize>,
     maps: usize,
     /// Whether a ReLU follows.
@@ -25,6 +25,8 @@ pub struct Node<K: Kernels> {
 enum Op<K: Kernels> {
     Conv(K::Conv, ConvParams<K::Param>),
     Pool(K::Pool),
+    Average(Window),
+    Centre(K::Param),
     Upsample([usize; 2]),
     Norm(K::Norm, NormParams<K::Param>),
     Dropout(Dropout),
@@ -70,6 +72,7 @@ impl<K: Kernels> Node<K> {
         let (maps, bias_rule) = (output.channels, Rule::for_biases(solver));
         let dimensions = match layer {
             Layer::Dense { .. } => vec![maps, input.values()],
+            Layer::Centre => vec![maps, input.height, input.width],
             _ => stage.filter().map_or(Vec::new(), Vec::from),
         };
         let op = match *layer {
@@ -84,6 +87,8 @@ impl<K: Kernels> Node<K> {
                 Op::Conv(conv, ConvParams { filter, bias: kernels.vector(maps, Some(bias_rule))? })
             }
             Layer::MaxPool { window } => Op::Pool(kernels.pool(batch, input, window)?),
+            Layer::AveragePool { window } => Op::Average(window),
+            Layer::Centre => Op::Centre(kernels.vector(input.values(), None)?),
             Layer::Upsample { rows, columns, .. } => Op::Upsample([rows, columns]),
             Layer::BatchNorm => {
                 let mut params = NormParams {
@@ -118,6 +123,8 @@ impl<K: Kernels> Node<K> {
         match &mut self.op {
             Op::Conv(conv, params) => kernels.conv_forward(conv, params, x, y, store),
             Op::Pool(pool) => kernels.pool_forward(pool, x, y, store),
+            Op::Average(window) => kernels.average_forward(*window, x, y, store),
+            Op::Centre(mean) => kernels.centre(mean, x, y, store),
             Op::Upsample(factors) => kernels.upsample_forward(*factors, x, y, store),
             Op::Norm(norm, params) => kernels.norm_forward(norm, params, mode, x, y, store),
             Op::Dropout(dropout) => {
@@ -142,11 +149,18 @@ impl<K: Kernels> Node<K> {
             (Op::Norm(norm, params), _) => {
                 kernels.norm_backward(norm, params, feed, dy, x, store.unwrap_or(Store::Plain))
             }
-            (_, None) => Ok(()),
+            // Nothing comes before a centring.
+            (_, None) | (Op::Centre(_), _) => Ok(()),
+            (Op::Average(window), Some(store)) => kernels.average_backward(*window, dy, x, store),
             (Op::Pool(pool), Some(store)) => kernels.pool_backward(pool, dy, x, store),
             (Op::Upsample(by), Some(store)) => kernels.upsample_backward(*by, dy, x, store),
             (Op::Dropout(dropout), Some(store)) => kernels.dropout(*dropout, feed, dy, x, store),
         }
+    }
+
+    /// Whether it has weights that a backward pass moves.
+    pub fn learns(&self) -> bool {
+        matches!(self.op, Op::Conv(..) | Op::Norm(..))
     }
 
     /// How a gradient is stored over this node's output.
@@ -174,7 +188,8 @@ impl<K: Kernels> Node<K> {
                 array("running_mean", &per_map, 0, mean),
                 array("running_var", &per_map, 0, variance),
             ],
-            Op::Pool(_) | Op::Upsample(_) | Op::Dropout(_) => Vec::new(),
+            Op::Centre(mean) => vec![array("mean", &self.dimensions, 0, mean)],
+            Op::Pool(_) | Op::Average(_) | Op::Upsample(_) | Op::Dropout(_) => Vec::new(),
         }
     }
 }
@@ -187,10 +202,13 @@ fn draw(stage: Stage, init: Init, seed: Seed) -> Vec<f32> {
         Layer::Dense { units, .. } => *units,
         _ => count / stage.input.channels,
     };
+    let mut random = seed.stream();
     let bound = match init {
         Init::Glorot => (6.0 / (fan_in + fan_out) as f64).sqrt(),
         Init::FanIn => (3.0 / fan_in as f64).sqrt(),
+        Init::Normal(deviation) => {
+            return (0..count).map(|_| (deviation * random.normal()) as f32).collect();
+        }
     };
-    let mut random = seed.stream();
     (0..count).map(|_| random.between(-bound, bound) as f32).collect()
 }

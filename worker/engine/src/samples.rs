@@ -1,7 +1,10 @@
 //! The images of a training, and the order in which it meets them.
 
-use swarmtune_shared::images::Images;
+use std::borrow::Cow;
+
+use swarmtune_shared::images::{Images, Shape};
 use swarmtune_shared::network::{Loss, Network};
+use swarmtune_shared::plan::{Augmentation, Plan};
 use swarmtune_shared::random::Seed;
 
 use crate::error::{Error, Result};
@@ -13,18 +16,50 @@ pub struct Samples<'a> {
     pub images: Images<'a>,
     /// Which images to use.
     pub rows: &'a [u32],
+    /// Those that follow, from another set.
+    pub more: Option<&'a Samples<'a>>,
 }
 
 impl<'a> Samples<'a> {
-    /// The pixels of the `pick`th sample.
-    pub(crate) fn pixels(&self, pick: u32) -> &'a [u8] {
-        let values = self.images.shape.values();
-        &self.images.pixels[self.rows[pick as usize] as usize * values..][..values]
+    /// The `rows` of one set.
+    pub fn new(images: Images<'a>, rows: &'a [u32]) -> Samples<'a> {
+        Samples { images, rows, more: None }
     }
 
-    /// The label of the `pick`th sample, or 0 if it has none.
-    pub(crate) fn label(&self, pick: u32) -> u16 {
-        self.images.labels.get(self.rows[pick as usize] as usize).copied().unwrap_or(0)
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.rows.len() + self.more.map_or(0, Samples::count)
+    }
+
+    /// The set and the row of the `index`th sample.
+    fn find(&self, index: u32) -> (Images<'a>, usize) {
+        match (self.rows.get(index as usize), self.more) {
+            (Some(&row), _) => (self.images, row as usize),
+            (None, more) => more.expect("there are so many").find(index - self.rows.len() as u32),
+        }
+    }
+
+    /// The pixels of the `index`th sample.
+    pub fn pixels(&self, index: u32) -> &'a [u8] {
+        let (Images { shape, pixels, .. }, row) = self.find(index);
+        &pixels[row * shape.values()..][..shape.values()]
+    }
+
+    /// The label of the `index`th sample, or 0 if it has none.
+    pub fn label(&self, index: u32) -> u16 {
+        let (images, row) = self.find(index);
+        images.labels.get(row).copied().unwrap_or(0)
+    }
+
+    /// The mean image, in pixels from 0 to 255.
+    pub(crate) fn mean(&self) -> Vec<f32> {
+        let mut sums = vec![0_u64; self.images.shape.values()];
+        for index in 0..self.count() as u32 {
+            sums.iter_mut()
+                .zip(self.pixels(index))
+                .for_each(|(sum, &pixel)| *sum += u64::from(pixel));
+        }
+        sums.into_iter().map(|sum| (sum as f64 / self.count() as f64) as f32).collect()
     }
 
     /// Ensures that kernels can trust every row and label.
@@ -47,7 +82,47 @@ impl<'a> Samples<'a> {
                 return refuse(format!("image {row} has no label below {classes}"));
             }
         }
-        Ok(())
+        self.more.map_or(Ok(()), |more| more.check(network))
+    }
+}
+
+/// One image of a batch: a sample, and how it is changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pick {
+    /// Its place among the samples.
+    pub sample: u32,
+    /// What is added to a pixel's row and column to find its source. The image's edge stands for
+    /// all that is beyond it.
+    pub offset: [i32; 2],
+    /// Whether the source is mirrored left to right first.
+    pub flip: bool,
+}
+
+impl Pick {
+    /// The sample as it is.
+    pub fn plain(sample: u32) -> Pick {
+        Pick { sample, ..Pick::default() }
+    }
+
+    /// The pixels that the network is given.
+    pub fn pixels<'a>(self, samples: &Samples<'a>) -> Cow<'a, [u8]> {
+        let (original, Shape { height, width, .. }) =
+            (samples.pixels(self.sample), samples.images.shape);
+        if self == Pick::plain(self.sample) {
+            return original.into();
+        }
+        let source =
+            |at: usize, by: i32, side: usize| at.saturating_add_signed(by as isize).min(side - 1);
+        let columns = (0..width).map(|column| source(column, self.offset[1], width));
+        let columns = Vec::from_iter(columns.map(|at| if self.flip { width - 1 - at } else { at }));
+        let mut changed = Vec::with_capacity(original.len());
+        for plane in original.chunks_exact(height * width) {
+            for row in 0..height {
+                let line = &plane[source(row, self.offset[0], height) * width..][..width];
+                changed.extend(columns.iter().map(|&column| line[column]));
+            }
+        }
+        changed.into()
     }
 }
 
@@ -65,8 +140,23 @@ impl Order {
         Order { seed, epoch: None, shuffled: vec![0; samples] }
     }
 
+    /// The images of one of `plan`'s steps.
+    pub fn batch(&mut self, plan: &Plan, step: u64) -> impl Iterator<Item = Pick> {
+        let mut changes =
+            plan.augmentation.map(|how| (how, self.seed.derive("augment", step).stream()));
+        (step * plan.batch as u64..).take(plan.batch).map(move |place| {
+            let sample = self.pick(place);
+            let Some((Augmentation { shift, flip }, random)) = &mut changes else {
+                return Pick::plain(sample);
+            };
+            let offset = [(); 2]
+                .map(|()| random.below(2 * usize::from(*shift) + 1) as i32 - i32::from(*shift));
+            Pick { sample, offset, flip: *flip && random.below(2) == 1 }
+        })
+    }
+
     /// The sample that is met after `place` others.
-    pub fn pick(&mut self, place: u64) -> u32 {
+    fn pick(&mut self, place: u64) -> u32 {
         let samples = self.shuffled.len() as u64;
         let epoch = place / samples;
         if self.epoch != Some(epoch) {
@@ -81,6 +171,32 @@ impl Order {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pick_moves_and_mirrors_each_plane_and_repeats_its_edge() {
+        let shape = Shape { channels: 2, height: 2, width: 3 };
+        let images =
+            Images { shape, pixels: &[1, 2, 3, 4, 5, 6, 11, 12, 13, 14, 15, 16], labels: &[] };
+        let seen = |offset, flip| {
+            Pick { sample: 0, offset, flip }.pixels(&Samples::new(images, &[0])).to_vec()
+        };
+        assert_eq!(seen([0, -1], false), [1, 1, 2, 4, 4, 5, 11, 11, 12, 14, 14, 15]);
+        assert_eq!(seen([1, 1], true), [5, 4, 4, 5, 4, 4, 15, 14, 14, 15, 14, 14]);
+    }
+
+    #[test]
+    fn samples_of_two_sets_follow_each_other() {
+        let shape = Shape { channels: 1, height: 1, width: 1 };
+        let more = Samples::new(Images { shape, pixels: &[7, 90], labels: &[] }, &[1]);
+        let first =
+            Samples::new(Images { shape, pixels: &[10, 0, 20], labels: &[1, 2, 3] }, &[2, 0]);
+        let both = Samples { more: Some(&more), ..first };
+        assert_eq!(
+            [0, 1, 2].map(|i| (both.pixels(i)[0], both.label(i))),
+            [(20, 3), (10, 1), (90, 0)]
+        );
+        assert_eq!((both.count(), both.mean()), (3, vec![40.0]));
+    }
 
     #[test]
     fn each_epoch_is_another_shuffle_of_all_samples() {

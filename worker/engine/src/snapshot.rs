@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use swarmtune_shared::network::{Layer, Network};
 
 use crate::error::{Error, Result};
 use crate::kernels::{Kernels, Part};
@@ -77,6 +78,38 @@ pub fn restore<K: Kernels>(
         kernels.write(arrays[at].param, part, &floats(tensor.data()))?;
     }
     Ok(step)
+}
+
+/// Gives the filters and biases of a trained auto-encoder, in order, to the network's frozen
+/// convolutions or, if none are frozen, to all.
+pub fn adopt<K: Kernels>(
+    kernels: &mut K,
+    model: &mut Model<K>,
+    network: &Network,
+    auto_encoder: &[u8],
+) -> Result<()> {
+    let tensors = SafeTensors::deserialize(auto_encoder)?;
+    let layer_of = |name: &str| name.strip_suffix(".weight")?.parse::<usize>().ok();
+    let mut givers = Vec::from_iter(tensors.names().into_iter().filter_map(layer_of));
+    givers.sort_unstable();
+    let layers = if network.frozen() > 0 { network.frozen() } else { usize::MAX };
+    let takers = network.stages().take(layers).enumerate();
+    let takers = takers.filter(|(_, stage)| matches!(stage.layer, Layer::Conv { .. }));
+
+    let (mut arrays, mut givers) = (model.arrays(), givers.into_iter());
+    for (taker, _) in takers {
+        let misfit =
+            || Error::Checkpoint(format!("the auto-encoder has nothing for layer {taker}"));
+        let giver = givers.next().ok_or_else(misfit)?;
+        for kind in ["weight", "bias"] {
+            let (tensor, name) =
+                (tensors.tensor(&format!("{giver}.{kind}"))?, format!("{taker}.{kind}"));
+            let array =
+                arrays.iter_mut().find(|a| a.name == name && a.dimensions == tensor.shape());
+            kernels.write(array.ok_or_else(misfit)?.param, Part::Value, &floats(tensor.data()))?;
+        }
+    }
+    Ok(())
 }
 
 /// Decodes the data of an f32 tensor.

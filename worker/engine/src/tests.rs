@@ -48,8 +48,8 @@ fn square(channels: usize, side: usize) -> Shape {
 
 /// Convolutions as (kernel, maps), then 2×2 pooling.
 fn block(conv: &[(usize, usize)], l2: f64) -> Block {
-    let conv = conv.iter().map(|&(kernel, maps)| ConvSpec { kernel, maps, l2 }).collect();
-    Block { conv, pool: vec![PoolSpec { size: 2 }] }
+    let conv = conv.iter().map(|&(kernel, maps)| ConvSpec::square(kernel, maps, l2)).collect();
+    Block { conv, pool: vec![PoolSpec::square(2)] }
 }
 
 /// `checkpoint`, after `change` has seen the name, dimensions and values of each array.

@@ -28,12 +28,20 @@ impl Slot {
 }
 
 /// How a network does on some images.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Score {
     /// The mean loss, without L2 terms.
     pub loss: f64,
+    /// Each image's label, and a classifier's guess at it. An auto-encoder has none.
+    pub answers: Vec<(u16, u16)>,
+}
+
+impl Score {
     /// The share that a classifier gets right, from 0 to 1.
-    pub accuracy: Option<f64>,
+    pub fn accuracy(&self) -> Option<f64> {
+        let right = self.answers.iter().filter(|(label, guess)| label == guess).count();
+        (!self.answers.is_empty()).then(|| right as f64 / self.answers.len() as f64)
+    }
 }
 
 /// One plan in training. Dropping it frees its memory.
@@ -43,7 +51,23 @@ impl Trainer<'_> {
     /// Trains for about 50 ms, and for at least one step unless it is done.
     /// Where these stretches end never changes a result.
     pub fn advance(&mut self) -> Result<(), Error> {
-        self.0.advance()
+        self.advance_until(u64::MAX).map(drop)
+    }
+
+    /// Like [`Trainer::advance`], but stops once `step` steps are done. Gives each step's loss.
+    pub fn advance_until(&mut self, step: u64) -> Result<Vec<f64>, Error> {
+        self.0.advance(step)
+    }
+
+    /// Before the first step, takes the filters of a trained auto-encoder, as [`Trainer::weights`]
+    /// gave them: for the frozen convolutions or, if none are frozen, for all.
+    pub fn adopt(&mut self, auto_encoder: &[u8]) -> Result<(), Error> {
+        self.0.adopt(auto_encoder)
+    }
+
+    /// The network's output in inference mode, as `[image][channel][row][column]`.
+    pub fn outputs(&mut self, samples: Samples) -> Result<Vec<f32>, Error> {
+        self.0.outputs(samples)
     }
 
     /// How many steps are done.
@@ -85,7 +109,9 @@ impl Trainer<'_> {
 
 /// The methods of [`Trainer`], for any kernels.
 pub(crate) trait Train {
-    fn advance(&mut self) -> Result<()>;
+    fn advance(&mut self, until: u64) -> Result<Vec<f64>>;
+    fn adopt(&mut self, auto_encoder: &[u8]) -> Result<()>;
+    fn outputs(&mut self, samples: Samples) -> Result<Vec<f32>>;
     fn step(&self) -> u64;
     fn is_done(&self) -> bool;
     fn score(

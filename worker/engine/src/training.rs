@@ -10,9 +10,10 @@ use swarmtune_shared::network::Loss;
 use swarmtune_shared::plan::Plan;
 
 use crate::error::{Error, Result};
+use crate::features::Features;
 use crate::kernels::{Kernels, Mode, Verdict};
 use crate::model::Model;
-use crate::samples::Order;
+use crate::samples::{Order, Pick};
 use crate::solver::Cue;
 use crate::trainer::Train;
 use crate::{Samples, Score, snapshot};
@@ -33,6 +34,7 @@ pub struct Training<'a, K: Kernels> {
     feed: K::Feed,
     samples: K::Samples<'a>,
     order: Order,
+    features: Option<Features>,
     plan: Plan,
     step: u64,
     /// The steps that the feed has room for.
@@ -51,11 +53,12 @@ impl<'a, K: Kernels> Training<'a, K> {
         let capacity = (MAX_PICKS / plan.batch).clamp(1, MAX_STEPS);
         Ok(Training {
             replay: K::Replay::default(),
-            model: Model::new(kernels, plan)?,
+            model: Model::new(kernels, plan, samples)?,
             feed: kernels.feed(plan.batch, capacity)?,
             samples: kernels.samples(samples)?,
             kernels,
-            order: Order::new(plan.seed, samples.rows.len()),
+            order: Order::new(plan.seed, samples.count()),
+            features: Features::new::<K>(plan, samples.count()),
             plan: plan.clone(),
             step: 0,
             capacity,
@@ -65,14 +68,23 @@ impl<'a, K: Kernels> Training<'a, K> {
 
     /// Runs the next `count` steps, which must fit the feed, and gives their verdicts.
     pub fn run(&mut self, count: usize) -> Result<Vec<Verdict>> {
-        let Training { replay, kernels, model, feed, samples, order, plan, step, .. } = self;
+        let Training { replay, kernels, model, feed, samples, order, features, plan, step, .. } =
+            self;
         let (steps, batch) = (*step..*step + count as u64, plan.batch as u64);
-        let picks: Vec<_> =
-            (steps.start * batch..steps.end * batch).map(|p| order.pick(p)).collect();
+        let mut picks = Vec::with_capacity(count * plan.batch);
+        steps.clone().for_each(|step| picks.extend(order.batch(plan, step)));
         let cues: Vec<_> = steps.map(|step| Cue::new(plan, step)).collect();
 
         kernels.begin_stretch(feed, &cues, &picks)?;
-        kernels.repeat(replay, count, &mut |k| model.step(k, feed, samples, Mode::Training))?;
+        if let Some(features) = features {
+            for picks in picks.chunks(plan.batch) {
+                model.fetch(kernels, feed, samples)?;
+                features.supply(*kernels, model, feed, picks)?;
+                model.finish_step(kernels, feed, Mode::Training)?;
+            }
+        } else {
+            kernels.repeat(replay, count, &mut |k| model.step(k, feed, samples, Mode::Training))?;
+        }
         let verdicts = kernels.end_stretch(feed)?;
 
         if let Some(place) = verdicts.iter().position(|verdict| !verdict.loss.is_finite()) {
@@ -84,15 +96,20 @@ impl<'a, K: Kernels> Training<'a, K> {
 }
 
 impl<K: Kernels> Train for Training<'_, K> {
-    fn advance(&mut self) -> Result<()> {
-        let count = (self.plan.steps - self.step).min(self.pace as u64) as usize;
-        if count > 0 {
-            let start = Instant::now();
-            self.run(count)?;
-            let fitting = count as f64 * STRETCH.div_duration_f64(start.elapsed());
-            self.pace = (fitting as usize).clamp(1, self.capacity);
+    fn advance(&mut self, until: u64) -> Result<Vec<f64>> {
+        let left = until.min(self.plan.steps).saturating_sub(self.step);
+        let count = left.min(self.pace as u64) as usize;
+        if count == 0 {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let start = Instant::now();
+        let verdicts = self.run(count)?;
+        let fitting = count as f64 * STRETCH.div_duration_f64(start.elapsed());
+        self.pace = (fitting as usize).clamp(1, self.capacity);
+        let mean = |step: &[Verdict]| {
+            step.iter().map(|v| f64::from(v.loss)).sum::<f64>() / step.len() as f64
+        };
+        Ok(verdicts.chunks(self.plan.batch).map(mean).collect())
     }
 
     fn step(&self) -> u64 {
@@ -110,32 +127,52 @@ impl<K: Kernels> Train for Training<'_, K> {
     ) -> Result<Score> {
         let Training { kernels, model, feed, plan, .. } = self;
         samples.check(&plan.network)?;
-        let (count, batch) = (samples.rows.len(), plan.batch);
-        let samples = kernels.samples(samples)?;
+        let (count, batch) = (samples.count(), plan.batch);
+        let resident = kernels.samples(samples)?;
         let mut replay = K::Replay::default();
-        let (mut loss, mut correct) = (0.0, 0);
+        let (mut loss, mut guesses) = (0.0, Vec::with_capacity(count));
         for first in (0..count).step_by(self.capacity * batch) {
             let steps = (count - first).div_ceil(batch).min(self.capacity);
-            // The last batch is filled with copies of the last image, whose verdicts are left out.
-            let picks =
-                Vec::from_iter((0..steps * batch).map(|i| (first + i).min(count - 1) as u32));
+            let picks = in_order(first, steps * batch, count);
             kernels.begin_stretch(feed, &vec![Cue::default(); steps], &picks)?;
             for _ in 0..steps {
-                let mut step = |k: &mut K| model.step(k, feed, &samples, Mode::Inference);
+                let mut step = |k: &mut K| model.step(k, feed, &resident, Mode::Inference);
                 kernels.repeat(&mut replay, 1, &mut step)?;
                 progress().continue_value().ok_or(Error::Stopped)?;
             }
             for verdict in kernels.end_stretch(feed)?.iter().take(count - first) {
                 loss += f64::from(verdict.loss);
-                correct += u64::from(verdict.correct);
+                guesses.push(verdict.guess as u16);
             }
         }
         if !loss.is_finite() {
             return Err(Error::Diverged { step: self.step });
         }
+        let answers = (0..).zip(guesses).map(|(index, guess)| (samples.label(index), guess));
         let classifies = plan.network.loss() == Loss::CrossEntropy;
-        let accuracy = classifies.then_some(correct as f64 / count as f64);
-        Ok(Score { loss: loss / count as f64, accuracy })
+        let answers = if classifies { answers.collect() } else { Vec::new() };
+        Ok(Score { loss: loss / count as f64, answers })
+    }
+
+    fn outputs(&mut self, samples: Samples) -> Result<Vec<f32>> {
+        let Training { kernels, model, feed, plan, .. } = self;
+        samples.check(&plan.network)?;
+        let (resident, mut outputs) = (kernels.samples(samples)?, Vec::new());
+        for first in (0..samples.count()).step_by(plan.batch) {
+            kernels.begin_stretch(
+                feed,
+                &[Cue::default()],
+                &in_order(first, plan.batch, samples.count()),
+            )?;
+            model.fetch(kernels, feed, &resident)?;
+            outputs.extend(model.infer(kernels, feed)?);
+        }
+        outputs.truncate(samples.count() * plan.network.output().values());
+        Ok(outputs)
+    }
+
+    fn adopt(&mut self, auto_encoder: &[u8]) -> Result<()> {
+        snapshot::adopt(self.kernels, &mut self.model, &self.plan.network, auto_encoder)
     }
 
     fn weights(&mut self) -> Result<Vec<u8>> {
@@ -150,4 +187,9 @@ impl<K: Kernels> Train for Training<'_, K> {
         self.step = snapshot::restore(self.kernels, &mut self.model, checkpoint, self.plan.steps)?;
         Ok(())
     }
+}
+
+/// `length` picks from the `first` of `count` samples on. Copies of the last fill a last batch.
+fn in_order(first: usize, length: usize, count: usize) -> Vec<Pick> {
+    (first..first + length).map(|index| Pick::plain(index.min(count - 1) as u32)).collect()
 }

@@ -20,8 +20,8 @@ fn bytes(key: &str) -> u64 {
 fn trials_stay_within_their_estimates() {
     let shape = Shape { channels: 1, height: 28, width: 28 };
     let block = |conv: &[(usize, usize)]| Block {
-        conv: conv.iter().map(|&(kernel, maps)| ConvSpec { kernel, maps, l2: 0.0 }).collect(),
-        pool: vec![PoolSpec { size: 2 }],
+        conv: conv.iter().map(|&(kernel, maps)| ConvSpec::square(kernel, maps, 0.0)).collect(),
+        pool: vec![PoolSpec::square(2)],
     };
     // The peak never falls, so they are in order of size. In turn the fixed part, the workspace,
     // the weights and the maps matter most.
@@ -36,8 +36,15 @@ fn trials_stay_within_their_estimates() {
     let before = bytes("VmRSS:");
     for (network, batch) in trials {
         let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
-        let plan = Plan { network: network.unwrap(), solver, batch, steps: 1, seed: Seed(0) };
-        let mut trainer = slot.trainer(&plan, Samples { images, rows: &[0] }).unwrap();
+        let plan = Plan {
+            network: network.unwrap(),
+            solver,
+            batch,
+            steps: 1,
+            seed: Seed(0),
+            augmentation: None,
+        };
+        let mut trainer = slot.trainer(&plan, Samples::new(images, &[0])).unwrap();
         trainer.advance().unwrap();
         trainer.checkpoint().unwrap();
         let (used, estimate) = (bytes("VmHWM:") - before, plan.memory());

@@ -18,7 +18,7 @@ use swarmtune_shared::ids::AttemptId;
 use swarmtune_shared::task::Task;
 
 use super::messages::{News, Order, Setup, receive, send};
-use crate::trial::{self, Watcher};
+use crate::trial::{self, Inputs, Watcher};
 
 const SIGN_OF_LIFE_EVERY: Duration = Duration::from_millis(200);
 
@@ -87,8 +87,11 @@ fn tell(news: &News, bytes: &[u8]) {
 
 fn work(slot: &mut Slot, job: Job, wanted: &Wanted, checkpoint_every: Duration) {
     let Job { attempt, task, inputs, checkpoint } = job;
-    let inputs: Vec<_> =
-        inputs.iter().map(|path| PartFile::open(path).unwrap_or_else(|e| die(e))).collect();
+    let (parts, start) = inputs.split_at(task.training().map_or(0, |t| t.splits().count()));
+    let inputs = Inputs {
+        parts: parts.iter().map(|path| PartFile::open(path).unwrap_or_else(|e| die(e))).collect(),
+        start: start.first().map_or(Ok(Vec::new()), std::fs::read).unwrap_or_else(|e| die(e)),
+    };
     let now = Instant::now();
     let mut watcher = Reporter { attempt, wanted, checkpoint_every, told: now, saved: now };
     let ended =

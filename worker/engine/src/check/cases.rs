@@ -90,10 +90,12 @@ pub enum Kind {
     Dropout,
     CrossEntropy,
     Reconstruction,
+    Average,
+    Centre,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 12] = {
+    pub const ALL: [Kind; 14] = {
         use Kind::*;
         [
             LargeConv,
@@ -108,6 +110,8 @@ impl Kind {
             Dropout,
             CrossEntropy,
             Reconstruction,
+            Average,
+            Centre,
         ]
     };
 }
@@ -138,16 +142,18 @@ pub fn all(depth: Depth) -> Vec<Case> {
 /// sign of a gradient, which rounding decides where the gradient is near zero.
 fn trainings(depth: Depth) -> Vec<Plan> {
     let input = Shape { channels: 2, height: 9, width: 7 };
-    let conv = [(2, 5), (3, 4)].map(|(kernel, maps)| ConvSpec { kernel, maps, l2: 0.001 });
-    let block = Block { conv: conv.into(), pool: vec![PoolSpec { size: 2 }] };
+    let conv = [(2, 5), (3, 4)].map(|(kernel, maps)| ConvSpec::square(kernel, maps, 0.001));
+    let block = Block { conv: conv.into(), pool: vec![PoolSpec::square(2)] };
     let mut networks = vec![Network::auto_encoder(input, &block)];
     if depth == Depth::Thorough {
-        networks.push(Network::classifier(input, 3, &[block]));
+        let blocks = &[block];
+        networks.push(Network::auto_encoder_on(input, blocks, blocks, 0.2));
+        networks.push(Network::classifier(input, 3, blocks));
         networks.push(Network::lenet(input, 3, 0.3));
     }
     let plan = |network: Result<_, _>| {
         let network = network.expect("these layers fit this input");
-        Plan { network, solver: SGD, batch: 3, steps: 3, seed: Seed(1) }
+        Plan { network, solver: SGD, batch: 3, steps: 3, seed: Seed(1), augmentation: None }
     };
     networks.into_iter().map(plan).collect()
 }
@@ -193,6 +199,10 @@ pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
             let window = draw.either(Window::same(image, 2, 2), any_window);
             (Layer::MaxPool { window }, image, window.output(image, image.channels))
         }
+        Kind::Average => {
+            (Layer::AveragePool { window: any_window }, image, any_window.output(image, channels))
+        }
+        Kind::Centre => (Layer::Centre, image, image),
         Kind::Upsample => {
             let (rows, columns) = (draw.up_to(3), draw.up_to(3));
             let (height, width) = (height.div_ceil(rows), width.div_ceil(columns));

@@ -10,6 +10,7 @@ use super::cases::{Case, LayerCase, LossCase};
 use crate::error::Result;
 use crate::kernels::{Kernels, Mode, Part, Verdict};
 use crate::node::Node;
+use crate::samples::Pick;
 use crate::solver::Cue;
 use crate::trainer::Train;
 use crate::training::Training;
@@ -51,7 +52,7 @@ impl Noise {
 
     pub fn samples(&self) -> Samples<'_> {
         let images = Images { shape: self.shape, pixels: &self.pixels, labels: &self.labels };
-        Samples { images, rows: &self.rows }
+        Samples::new(images, &self.rows)
     }
 }
 
@@ -76,7 +77,7 @@ fn layer<K: Kernels>(kernels: &mut K, case: &LayerCase) -> Result<Vec<Array>> {
         }
     }
     let mut feed = kernels.feed(batch, 1)?;
-    kernels.begin_stretch(&mut feed, &[CUE], &vec![0; batch])?;
+    kernels.begin_stretch(&mut feed, &[CUE], &vec![Pick::default(); batch])?;
     let (mut x, mut y) = (kernels.maps(batch, case.input)?, kernels.maps(batch, case.output)?);
     kernels.write_maps(&mut x, &eighths(random, batch * case.input.values()))?;
 
@@ -102,7 +103,11 @@ fn loss<K: Kernels>(kernels: &mut K, case: &LossCase) -> Result<Vec<Array>> {
     let LossCase { loss, shape, batch, store, seed } = *case;
     let (noise, random) = (Noise::new(shape, shape.channels, batch, seed), &mut seed.stream());
     let samples = kernels.samples(noise.samples())?;
-    let picks = Vec::from_iter((0..STEPS * batch).map(|_| random.below(batch) as u32));
+    let picks = Vec::from_iter((0..STEPS * batch).map(|_| Pick {
+        sample: random.below(batch) as u32,
+        offset: [(); 2].map(|()| random.below(5) as i32 - 2),
+        flip: random.below(2) == 1,
+    }));
     let mut feed = kernels.feed(batch, STEPS)?;
     let (mut input, mut output) = (kernels.maps(batch, shape)?, kernels.maps(batch, shape)?);
 
@@ -120,8 +125,8 @@ fn loss<K: Kernels>(kernels: &mut K, case: &LossCase) -> Result<Vec<Array>> {
         trace.push((format!("gradient {step}"), kernels.read_maps(&output)?));
     }
     let verdicts = kernels.end_stretch(&mut feed)?;
-    let hits = verdicts.iter().map(|verdict| f32::from(verdict.correct)).collect();
-    trace.extend([losses(&verdicts), ("the hit".to_owned(), hits)]);
+    let guesses = verdicts.iter().map(|verdict| verdict.guess as f32).collect();
+    trace.extend([losses(&verdicts), ("the guess".to_owned(), guesses)]);
     Ok(trace)
 }
 

@@ -6,6 +6,7 @@
 //! Invariant: work is divided by shape, and sums are taken in an order that the shape decides. So
 //! the number of threads changes no bit of any result.
 
+mod average;
 mod batch;
 mod buffer;
 mod conv;
@@ -36,6 +37,7 @@ use super::feed::HostFeed as Feed;
 use super::{ConvParams, ConvShape, Dropout, Kernels, Mode, NormParams, Part, Store, Verdict};
 use crate::Samples;
 use crate::error::Result;
+use crate::samples::Pick;
 use crate::solver::{Cue, Rule};
 
 /// The kernels for one instruction set, with one slot's threads.
@@ -61,6 +63,8 @@ impl<S: Simd> Kernels for Cpu<S> {
     type Samples<'a> = Samples<'a>;
     type Feed = Feed;
     type Replay = ();
+
+    const IS_HOST: bool = true;
 
     fn maps(&mut self, batch: usize, shape: Shape) -> Result<Maps<S>> {
         Ok(Maps::new(self.team.simd, batch, shape))
@@ -116,7 +120,7 @@ impl<S: Simd> Kernels for Cpu<S> {
         Ok(maps.read())
     }
 
-    fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[u32]) -> Result<()> {
+    fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[Pick]) -> Result<()> {
         feed.begin_stretch(cues, picks);
         Ok(())
     }
@@ -131,7 +135,9 @@ impl<S: Simd> Kernels for Cpu<S> {
         samples: &Samples,
         input: &mut Maps<S>,
     ) -> Result<()> {
-        input.fill(&self.team, &feed.begin_step(samples), |pixel| f32::from(pixel) * (1.0 / 255.0));
+        let images = feed.begin_step(samples);
+        let images = Vec::from_iter(images.iter().map(|image| &**image));
+        input.fill(&self.team, &images, |pixel| f32::from(pixel) * (1.0 / 255.0));
         Ok(())
     }
 
@@ -184,6 +190,39 @@ impl<S: Simd> Kernels for Cpu<S> {
         store: Store,
     ) -> Result<()> {
         pool.backward(&self.team, dy, x, store);
+        Ok(())
+    }
+
+    fn average_forward(
+        &mut self,
+        window: Window,
+        x: &Maps<S>,
+        y: &mut Maps<S>,
+        store: Store,
+    ) -> Result<()> {
+        average::forward(&self.team, window, x, y, store);
+        Ok(())
+    }
+
+    fn average_backward(
+        &mut self,
+        window: Window,
+        dy: &Maps<S>,
+        x: &mut Maps<S>,
+        store: Store,
+    ) -> Result<()> {
+        average::backward(&self.team, window, dy, x, store);
+        Ok(())
+    }
+
+    fn centre(
+        &mut self,
+        mean: &Param<S>,
+        x: &Maps<S>,
+        y: &mut Maps<S>,
+        store: Store,
+    ) -> Result<()> {
+        average::centre(&self.team, mean, x, y, store);
         Ok(())
     }
 

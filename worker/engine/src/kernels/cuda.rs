@@ -29,7 +29,8 @@ use swarmtune_shared::network::{Axis, Window};
 
 use self::conv::{Conv, Scratch};
 use self::feed::{Feed, Resident};
-use self::launches::{Mask, PoolBackward, PoolForward, UpsampleBackward, UpsampleForward};
+use self::launches::{AverageBackward, AverageForward, Centre, Mask};
+use self::launches::{PoolBackward, PoolForward, UpsampleBackward, UpsampleForward};
 use self::machine::Machine;
 use self::maps::{Extent, Maps, word};
 use self::memory::Buffer;
@@ -38,6 +39,7 @@ use self::param::Param;
 use super::{ConvParams, ConvShape, Dropout, Kernels, Mode, NormParams, Part, Store, Verdict};
 use crate::Samples;
 use crate::error::Result;
+use crate::samples::Pick;
 use crate::solver::{Cue, Rule};
 
 /// The kernels of one slot.
@@ -58,6 +60,13 @@ pub struct Pool {
     window: [launches::Axis; 2],
     /// For each output, the winner's place within its window.
     winners: Buffer,
+}
+
+fn axes(window: Window) -> Result<[launches::Axis; 2]> {
+    let axis = |Axis { size, stride, before, .. }| -> Result<_> {
+        Ok(launches::Axis { size: word(size)?, stride: word(stride)?, before: word(before)? })
+    };
+    Ok([axis(window.rows)?, axis(window.columns)?])
 }
 
 impl<M: Machine> Kernels for Cuda<M> {
@@ -85,12 +94,9 @@ impl<M: Machine> Kernels for Cuda<M> {
     }
 
     fn pool(&mut self, batch: usize, input: Shape, window: Window) -> Result<Pool> {
-        let axis = |Axis { size, stride, before, .. }| -> Result<_> {
-            Ok(launches::Axis { size: word(size)?, stride: word(stride)?, before: word(before)? })
-        };
         let quads = Extent::new(batch, window.output(input, input.channels))?.quads();
         let winners = Buffer::zeros::<[u8; 4]>(&mut self.machine, quads as usize)?;
-        Ok(Pool { window: [axis(window.rows)?, axis(window.columns)?], winners })
+        Ok(Pool { window: axes(window)?, winners })
     }
 
     fn norm(&mut self, batch: usize, shape: Shape) -> Result<Norm> {
@@ -130,7 +136,7 @@ impl<M: Machine> Kernels for Cuda<M> {
         maps.extent.download(&mut self.machine, &maps.buffer)
     }
 
-    fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[u32]) -> Result<()> {
+    fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[Pick]) -> Result<()> {
         feed.load(&mut self.machine, cues, picks)
     }
 
@@ -189,6 +195,33 @@ impl<M: Machine> Kernels for Cuda<M> {
     ) -> Result<()> {
         let (dy, winners, window) = (dy.read(), pool.winners.read(), pool.window);
         self.machine.launch(x.quads(), PoolBackward { dy, winners, x: x.write(), window, store })
+    }
+
+    fn average_forward(
+        &mut self,
+        window: Window,
+        x: &Maps,
+        y: &mut Maps,
+        store: Store,
+    ) -> Result<()> {
+        let (x, window) = (x.read(), axes(window)?);
+        self.machine.launch(y.quads(), AverageForward { x, y: y.write(), window, store })
+    }
+
+    fn average_backward(
+        &mut self,
+        window: Window,
+        dy: &Maps,
+        x: &mut Maps,
+        store: Store,
+    ) -> Result<()> {
+        let (dy, window) = (dy.read(), axes(window)?);
+        self.machine.launch(x.quads(), AverageBackward { dy, x: x.write(), window, store })
+    }
+
+    fn centre(&mut self, mean: &Param, x: &Maps, y: &mut Maps, store: Store) -> Result<()> {
+        let (mean, x) = (mean.value.read(), x.read());
+        self.machine.launch(y.quads(), Centre { mean, x, y: y.write(), store })
     }
 
     fn upsample_forward(

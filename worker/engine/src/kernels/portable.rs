@@ -17,6 +17,7 @@ use super::{ConvParams, ConvShape, Dropout, Kernels, Mode, NormParams, Part, Sto
 use super::{NORM_EPSILON, NORM_MOMENTUM};
 use crate::Samples;
 use crate::error::Result;
+use crate::samples::Pick;
 use crate::solver::{Cue, Rule};
 
 /// The reference kernels on one candle device.
@@ -164,7 +165,7 @@ impl Kernels for Portable {
         Ok(maps.values.flatten_all()?.to_vec1()?)
     }
 
-    fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[u32]) -> Result<()> {
+    fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[Pick]) -> Result<()> {
         feed.begin_stretch(cues, picks);
         Ok(())
     }
@@ -174,8 +175,8 @@ impl Kernels for Portable {
     }
 
     fn begin_step(&mut self, feed: &mut Feed, samples: &Samples, input: &mut Maps) -> Result<()> {
-        let pixels = feed.begin_step(samples).into_iter().flatten();
-        self.write_maps(input, &Vec::from_iter(pixels.map(|&pixel| f32::from(pixel) / 255.0)))
+        let pixels = feed.begin_step(samples).concat().into_iter();
+        self.write_maps(input, &Vec::from_iter(pixels.map(|pixel| f32::from(pixel) / 255.0)))
     }
 
     fn end_step(&mut self, feed: &mut Feed) -> Result<()> {
@@ -241,6 +242,32 @@ impl Kernels for Portable {
     ) -> Result<()> {
         let won = pool.winners.broadcast_eq(&pool.windows.tap_numbers()?)?.to_dtype(DType::F32)?;
         x.store(&pool.windows.fold(&won.broadcast_mul(&dy.values.unsqueeze(2)?)?)?, store)
+    }
+
+    fn average_forward(
+        &mut self,
+        window: Window,
+        x: &Maps,
+        y: &mut Maps,
+        store: Store,
+    ) -> Result<()> {
+        let windows = Windows::new(x.shape, window, &self.device)?;
+        y.store(&windows.unfold(&x.values, 0.0)?.broadcast_mul(&windows.shares()?)?.sum(2)?, store)
+    }
+
+    fn average_backward(
+        &mut self,
+        window: Window,
+        dy: &Maps,
+        x: &mut Maps,
+        store: Store,
+    ) -> Result<()> {
+        let windows = Windows::new(x.shape, window, &self.device)?;
+        x.store(&windows.fold(&dy.values.unsqueeze(2)?.broadcast_mul(&windows.shares()?)?)?, store)
+    }
+
+    fn centre(&mut self, mean: &Param, x: &Maps, y: &mut Maps, store: Store) -> Result<()> {
+        y.store(&(x.values.flatten_from(1)? * 255.0)?.broadcast_sub(&mean.value.t()?)?, store)
     }
 
     fn upsample_forward(
@@ -328,9 +355,8 @@ impl Kernels for Portable {
         let labels = Tensor::from_slice(&feed.labels, (batch, 1), &self.device)?;
         let losses = logs.gather(&labels, 1)?.neg()?.flatten_all()?.to_vec1()?;
         let guesses: Vec<u32> = scores.to_device(&Device::Cpu)?.argmax(1)?.to_vec1()?;
-        let correct = guesses.iter().zip(&feed.labels).map(|(guess, label)| guess == label);
-        let verdicts = losses.into_iter().zip(correct);
-        feed.verdicts.extend(verdicts.map(|(loss, correct)| Verdict { loss, correct }));
+        feed.verdicts
+            .extend(losses.into_iter().zip(guesses).map(|(loss, guess)| Verdict { loss, guess }));
 
         let classes = Tensor::arange(0, logits.shape.channels as u32, &self.device)?;
         let targets = labels.broadcast_eq(&classes)?.to_dtype(DType::F32)?;
@@ -346,7 +372,7 @@ impl Kernels for Portable {
     ) -> Result<()> {
         let (error, batch) = ((&output.values - &target.values)?, feed.labels.len());
         let losses = error.sqr()?.flatten_from(1)?.sum(1)?.to_vec1()?;
-        feed.verdicts.extend(losses.into_iter().map(|loss| Verdict { loss, correct: false }));
+        feed.verdicts.extend(losses.into_iter().map(|loss| Verdict { loss, guess: 0 }));
         output.store(&(error * (2.0 / batch as f64))?, store)
     }
 }

@@ -43,10 +43,16 @@ impl Body for Matches<'_> {
         let labels = Vec::from_iter(pattern(IMAGES, 1).map(|label| u16::from(label % 10)));
         let rows = Vec::from_iter(0..IMAGES as u32);
         let images = Images { shape, pixels: &pixels, labels: &labels };
-        let samples = Samples { images, rows: &rows };
+        let samples = Samples::new(images, &rows);
 
-        let plan =
-            Plan { network: network.clone(), solver, batch: IMAGES, steps: STEPS, seed: Seed(0) };
+        let plan = Plan {
+            network: network.clone(),
+            solver,
+            batch: IMAGES,
+            steps: STEPS,
+            seed: Seed(0),
+            augmentation: None,
+        };
         let mut slot = Slot::new(kernels);
         let mut trainer = slot.trainer(&plan, samples).unwrap();
         let start = edited(&trainer.checkpoint().unwrap(), |name, dimensions, values| {
@@ -109,4 +115,13 @@ fn a_classifier_with_batch_norm() {
 fn lenet_with_caffes_solver() {
     let network = &Network::lenet(square(1, 16), 10, 0.0).unwrap();
     on_all_kernels(Matches { key: "lenet", network, solver: SGD });
+}
+
+/// Sides of 22, 11 and 5 meet pooling both with and without a partial last window.
+#[test]
+fn cifar_quick_with_its_mean_image_and_average_pooling() {
+    let network = &Network::cifar_quick(square(3, 22), 10, 0.0).unwrap();
+    let schedule = Schedule::Inverse;
+    let solver = Solver::Sgd { rate: 0.0002, momentum: 0.9, weight_decay: 0.05, schedule };
+    on_all_kernels(Matches { key: "cifar_quick", network, solver });
 }

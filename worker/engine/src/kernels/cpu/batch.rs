@@ -81,7 +81,7 @@ fn softmax(scores: &[f32], gradient: &mut [f32], stride: usize, label: usize) ->
     places.for_each(|at| gradient[at] /= total);
     let right = label * stride;
     gradient[right] -= 1.0;
-    Verdict { loss: total.ln() - (scores[right] - scores[best]), correct: best == right }
+    Verdict { loss: total.ln() - (scores[right] - scores[best]), guess: (best / stride) as u32 }
 }
 
 /// Gives each image's verdict, and replaces `output` by the gradient of the mean loss.
@@ -112,7 +112,7 @@ pub fn squared_error<S: Simd>(
         let (group, lane) = (image / span, image % span);
         let rows = rows[group * shape.height * width..].chunks_exact(width).take(shape.height);
         let loss = rows.map(|sums| sums[lane / lanes::<S>()][lane % lanes::<S>()]).sum();
-        Verdict { loss, correct: false }
+        Verdict { loss, guess: 0 }
     };
     (0..batch).map(verdict).collect()
 }

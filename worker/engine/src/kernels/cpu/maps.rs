@@ -73,13 +73,6 @@ impl Layout {
     pub fn images(self, group: usize) -> Range<usize> {
         group * self.span..self.batch.min((group + 1) * self.span)
     }
-
-    /// Where `value`, counting through `[channel][row][column]`, is for `image`, in scalars.
-    pub fn scalar(self, image: usize, value: usize) -> usize {
-        let pixels = self.shape.height * self.shape.width;
-        let pixel = image / self.span * pixels + value % pixels;
-        (pixel * self.shape.channels + value / pixels) * self.span + image % self.span
-    }
 }
 
 pub struct Maps<S: Simd> {
@@ -153,8 +146,17 @@ impl<S: Simd> Maps<S> {
 
     /// The numbers as `[image][channel][row][column]`.
     pub fn read(&self) -> Vec<f32> {
-        let (layout, all) = (self.layout, scalars::<S>(&self.values));
-        let image = |image| (0..layout.shape.values()).map(move |at| all[layout.scalar(image, at)]);
-        (0..layout.batch).flat_map(image).collect()
+        let Layout { shape, batch, span, .. } = self.layout;
+        let pixels = shape.height * shape.width;
+        let mut numbers = Vec::with_capacity(batch * shape.values());
+        for image in 0..batch {
+            let group = &scalars::<S>(&self.values)[image / span * shape.values() * span..];
+            for channel in 0..shape.channels {
+                let plane =
+                    group[channel * span + image % span..].iter().step_by(shape.channels * span);
+                numbers.extend(plane.take(pixels));
+            }
+        }
+        numbers
     }
 }

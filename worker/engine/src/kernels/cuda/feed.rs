@@ -7,6 +7,7 @@ use super::memory::Buffer;
 use crate::Samples;
 use crate::error::Result;
 use crate::kernels::{Store, Verdict};
+use crate::samples::Pick;
 use crate::solver::Cue;
 
 /// How many items share the squared error of one image.
@@ -16,8 +17,10 @@ const PIECE: usize = 4 << 20;
 
 /// `Cue` in `arguments.cuh`: the bits of the rate, those of the correction, and the key.
 type CueWords = [u32; 3];
-/// `Verdict` in `feed.cuh`: the bits of the loss, and whether the guess was correct.
+/// `Verdict` in `feed.cuh`: the bits of the loss, and the guess.
 type VerdictWords = [u32; 2];
+/// `Pick` in `feed.cuh`.
+type PickWords = [u32; 4];
 
 /// A copy of the samples' pixels and labels, in the order of their rows.
 pub struct Resident {
@@ -27,7 +30,7 @@ pub struct Resident {
 
 impl Resident {
     pub fn new(machine: &mut impl Machine, samples: Samples) -> Result<Resident> {
-        let picks = Vec::from_iter(0..word(samples.rows.len())?);
+        let picks = Vec::from_iter(0..word(samples.count())?);
         let values = samples.images.shape.values();
         let mut pixels = Buffer::zeros::<u8>(machine, picks.len() * values)?;
         for picks in picks.chunks(PIECE.div_ceil(values)) {
@@ -73,7 +76,7 @@ impl Feed {
         let cues = Buffer::zeros::<CueWords>(machine, steps)?;
         Ok(Feed {
             clock: Clock { cues, cursor: Buffer::zeros::<u32>(machine, 1)? },
-            picks: Buffer::zeros::<u32>(machine, picks)?,
+            picks: Buffer::zeros::<PickWords>(machine, picks)?,
             loaded: 0,
             verdicts: Buffer::zeros::<VerdictWords>(machine, picks)?,
             labels: Buffer::zeros::<u32>(machine, batch)?,
@@ -81,19 +84,20 @@ impl Feed {
         })
     }
 
-    pub fn load(&mut self, machine: &mut impl Machine, cues: &[Cue], picks: &[u32]) -> Result<()> {
+    pub fn load(&mut self, machine: &mut impl Machine, cues: &[Cue], picks: &[Pick]) -> Result<()> {
         let words = |&Cue { rate, correction, key }| [rate.to_bits(), correction.to_bits(), key];
         self.clock.cues.upload::<CueWords>(machine, &Vec::from_iter(cues.iter().map(words)))?;
         self.clock.cursor.upload(machine, &[0u32])?;
         self.loaded = picks.len();
-        self.picks.upload(machine, picks)
+        let words = |&Pick { sample, offset: [rows, columns], flip }| {
+            [sample, rows.cast_unsigned(), columns.cast_unsigned(), flip.into()]
+        };
+        self.picks.upload::<PickWords>(machine, &Vec::from_iter(picks.iter().map(words)))
     }
 
     pub fn verdicts(&self, machine: &mut impl Machine) -> Result<Vec<Verdict>> {
         let words = self.verdicts.download::<VerdictWords>(machine, self.loaded)?.into_iter();
-        Ok(words
-            .map(|[loss, hit]| Verdict { loss: f32::from_bits(loss), correct: hit != 0 })
-            .collect())
+        Ok(words.map(|[loss, guess]| Verdict { loss: f32::from_bits(loss), guess }).collect())
     }
 
     pub fn fetch(

@@ -84,6 +84,7 @@ kernels! {
         input: MapsOut<'a>,
         batch_labels: Out<'a>,
     }
+    Centre { mean: In<'a>, x: MapsIn<'a>, y: MapsOut<'a>, store: Store }
     Advance { cursor: Out<'a> }
     CrossEntropy {
         logits: MapsOut<'a>,
@@ -146,6 +147,8 @@ kernels! {
         window: [Axis; 2],
         store: Store,
     }
+    AverageForward { x: MapsIn<'a>, y: MapsOut<'a>, window: [Axis; 2], store: Store }
+    AverageBackward { dy: MapsIn<'a>, x: MapsOut<'a>, window: [Axis; 2], store: Store }
     UpsampleForward { x: MapsIn<'a>, y: MapsOut<'a>, factors: [u32; 2], store: Store }
     UpsampleBackward { dy: MapsIn<'a>, x: MapsOut<'a>, factors: [u32; 2], store: Store }
 

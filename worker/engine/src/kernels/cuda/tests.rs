@@ -22,6 +22,7 @@ use crate::check::{self, Depth, disagreement};
 use crate::kernels::portable::Portable;
 use crate::kernels::{ConvShape, Kernels, Mode, Store};
 use crate::node::{Node, Setting};
+use crate::samples::Pick;
 use crate::trainer::Train;
 use crate::training::Training;
 use crate::{Device, Error};
@@ -60,10 +61,17 @@ pub fn random_convolutions(count: u64) -> impl Iterator<Item = Convolution> {
 
 /// A plan for each family of networks.
 fn plans() -> [Plan; 2] {
-    let conv = [(2, 9), (3, 4)].map(|(kernel, maps)| ConvSpec { kernel, maps, l2: 0.001 });
-    let block = Block { conv: conv.into(), pool: vec![PoolSpec { size: 2 }] };
+    let conv = [(2, 9), (3, 4)].map(|(kernel, maps)| ConvSpec::square(kernel, maps, 0.001));
+    let block = Block { conv: conv.into(), pool: vec![PoolSpec::square(2)] };
     [Network::auto_encoder(IMAGE, &block), Network::classifier(IMAGE, 3, &[block])].map(|network| {
-        Plan { network: network.unwrap(), solver: ADAM, batch: 4, steps: 6, seed: Seed(2) }
+        Plan {
+            network: network.unwrap(),
+            solver: ADAM,
+            batch: 4,
+            steps: 6,
+            seed: Seed(2),
+            augmentation: None,
+        }
     })
 }
 
@@ -227,7 +235,7 @@ fn samples_that_take_several_uploads_arrive_in_order() {
     let mut kernels = Cuda::new(host!());
     let samples = kernels.samples(noise.samples()).unwrap();
     let (mut feed, mut input) = (kernels.feed(6, 1).unwrap(), kernels.maps(6, shape).unwrap());
-    kernels.begin_stretch(&mut feed, &[Default::default()], &picks).unwrap();
+    kernels.begin_stretch(&mut feed, &[Default::default()], &picks.map(Pick::plain)).unwrap();
     kernels.begin_step(&mut feed, &samples, &mut input).unwrap();
     let pixels = picks.iter().flat_map(|&pick| noise.samples().pixels(pick));
     let expected = Vec::from_iter(pixels.map(|&pixel| f32::from(pixel) / 255.0));

@@ -44,6 +44,13 @@ impl Windows {
         Ok(Tensor::arange(0.0, self.taps as f32, self.pixels.device())?.unsqueeze(1)?)
     }
 
+    /// `[tap][place]`: the share of each pixel in its window's mean. Padding has none.
+    pub fn shares(&self) -> Result<Tensor> {
+        let padding = (self.covered.height * self.covered.width) as u32;
+        let inside = self.pixels.ne(padding)?.to_dtype(DType::F32)?.reshape((self.taps, ()))?;
+        Ok(inside.broadcast_div(&inside.sum_keepdim(0)?)?)
+    }
+
     /// Copies `[image][channel][pixel]` to `[image][channel][tap][place]`.
     pub fn unfold(&self, maps: &Tensor, padding: f32) -> Result<Tensor> {
         let (images, channels, _) = maps.dims3()?;

@@ -5,14 +5,32 @@
 
 struct Verdict {
     float loss;
-    u32 correct;
+    u32 guess;
+};
+
+// One image of a batch: a sample, where its pixels are taken from, and whether it is mirrored.
+struct Pick {
+    u32 sample;
+    int rows, columns;
+    u32 flip;
+
+    DEVICE Place source(Place at, Extent extent) const {
+        const auto moved = [](u32 pixel, int by, u32 side) {
+            const int to = int(pixel) + by;
+            return to < 0 ? 0 : u32(to) < side ? u32(to) : side - 1;
+        };
+        at.row = moved(at.row, rows, extent.height);
+        at.column = moved(at.column, columns, extent.width);
+        if (flip) at.column = extent.width - 1 - at.column;
+        return at;
+    }
 };
 
 // Turns the step's images from planes of bytes into maps. An item is a quad of `input`.
 struct Fetch {
     In<u8> pixels;
     In<u32> labels;
-    In<u32> picks;
+    In<Pick> picks;
     Step step;
     MapsOut input;
     Out<u32> batch_labels;
@@ -20,12 +38,14 @@ struct Fetch {
     DEVICE void operator()(u32 item) const {
         const Extent extent = input.extent;
         const Place at = extent.place(item);
-        const u32 sample = picks[step.pick(at.image, extent.images)];
+        const Pick pick = picks[step.pick(at.image, extent.images)];
+        const Place source = pick.source(at, extent);
+        const u32 sample = pick.sample;
         const u64 first = u64(sample) * extent.values_per_image();
         Quad values = 0;
         FOR_LANES(k) {
             if (4 * at.quad + k < extent.channels) {
-                values.lane[k] = float(pixels[first + extent.planar(at, k)]) / 255;
+                values.lane[k] = float(pixels[first + extent.planar(source, k)]) / 255;
             }
         }
         input[item] = values;
@@ -33,6 +53,24 @@ struct Fetch {
     }
 };
 KERNEL(Fetch)
+
+// An item is a quad of `y`.
+struct Centre {
+    In<float> mean;
+    MapsIn x;
+    MapsOut y;
+    Store store;
+
+    DEVICE void operator()(u32 item) const {
+        const Place at = y.extent.place(item);
+        Quad values = x[item] * 255;
+        FOR_LANES(k) {
+            if (4 * at.quad + k < y.extent.channels) values.lane[k] -= mean[y.extent.planar(at, k)];
+        }
+        put(y[item], values, store);
+    }
+};
+KERNEL(Centre)
 
 // The only item moves the cursor on.
 struct Advance {
@@ -63,7 +101,7 @@ struct CrossEntropy {
         float sum = 0;
         for (u32 c = 0; c < classes; ++c) sum += expf(logit(c) - largest);
         const float loss = logf(sum) - (logit(label) - largest);
-        verdicts[step.pick(image, extent.images)] = {loss, guess == label};
+        verdicts[step.pick(image, extent.images)] = {loss, guess};
 
         for (u32 quad = 0; quad < extent.depth; ++quad) {
             Quad gradient = 0;

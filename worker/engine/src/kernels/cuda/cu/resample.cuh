@@ -1,4 +1,4 @@
-// Max-pooling and upsampling. The backward passes gather, where scattering would need atomics.
+// Pooling and upsampling. The backward passes gather, where scattering would need atomics.
 #pragma once
 
 #include "arguments.cuh"
@@ -34,6 +34,12 @@ struct Window {
     DEVICE u8 tap(Place place, Place pixel) const {
         const u32 row = rows.tap(place.row, pixel.row);
         return u8(row * columns.size + columns.tap(place.column, pixel.column));
+    }
+    // How many pixels of `covered` the window has at `place`.
+    DEVICE float area(Place place, Extent covered) const {
+        const Range down = rows.pixels(place.row, covered.height);
+        const Range across = columns.pixels(place.column, covered.width);
+        return float((down.end - down.begin) * (across.end - across.begin));
     }
 };
 
@@ -104,6 +110,42 @@ struct PoolBackward {
     }
 };
 KERNEL(PoolBackward)
+
+// An item is a quad of `y`.
+struct AverageForward {
+    MapsIn x;
+    MapsOut y;
+    Window window;
+    Store store;
+
+    DEVICE void operator()(u32 item) const {
+        const Place place = y.extent.place(item);
+        Quad sum = 0;
+        sweep(place, window.rows.pixels(place.row, x.extent.height),
+              window.columns.pixels(place.column, x.extent.width),
+              [&](Place pixel) { sum = sum + x[pixel]; });
+        put(y[item], sum / window.area(place, x.extent), store);
+    }
+};
+KERNEL(AverageForward)
+
+// An item is a quad of `x`.
+struct AverageBackward {
+    MapsIn dy;
+    MapsOut x;
+    Window window;
+    Store store;
+
+    DEVICE void operator()(u32 item) const {
+        const Place pixel = x.extent.place(item);
+        Quad sum = 0;
+        sweep(pixel, window.rows.places(pixel.row, dy.extent.height),
+              window.columns.places(pixel.column, dy.extent.width),
+              [&](Place place) { sum = sum + dy[place] / window.area(place, x.extent); });
+        put(x[item], sum, store);
+    }
+};
+KERNEL(AverageBackward)
 
 // An item is a quad of `y`.
 struct UpsampleForward {
