@@ -173,6 +173,17 @@ impl Network {
 }
 
 impl Stage<'_> {
+    /// Puts `layers` in their places after `input`, and checks that they fit. Unlike those of a
+    /// [`Network`], they may end anywhere.
+    pub fn chain(input: Shape, layers: &[Layer]) -> Result<Vec<Stage<'_>>, ShapeError> {
+        let mut stack = Stack::on(input)?;
+        let place = |layer| {
+            let input = stack.top();
+            stack.push(Layer::clone(layer)).map(|()| Stage { layer, input, output: stack.top() })
+        };
+        layers.iter().map(place).collect()
+    }
+
     /// The dimensions of the layer's filters or matrix as PyTorch orders them, if it has any.
     pub fn filter(self) -> Option<[usize; 4]> {
         let (from, to) = (self.input.channels, self.output.channels);

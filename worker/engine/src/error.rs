@@ -22,6 +22,9 @@ pub enum Error {
     /// A checkpoint is damaged, or belongs to another plan.
     #[error("cannot use this checkpoint: {0}")]
     Checkpoint(String),
+    /// A trained model's layers do not fit each other, or its weights do not fit them.
+    #[error("cannot use this model: {0}")]
+    Model(String),
     /// The device cannot be opened.
     #[error("cannot use {device}: {reason}")]
     Unavailable {

@@ -1,7 +1,7 @@
 //! Layers, solvers, the training loop and their kernels.
 //!
-//! [`open`] a [`Device`] to get its [`Slot`]s, and ask a slot for a [`Trainer`]. Everything above
-//! the `kernels` module is written once, for every device.
+//! [`open`] a [`Device`] to get its [`Slot`]s, and ask a slot for a [`Trainer`] or a [`Predictor`].
+//! Everything above the `kernels` module is written once, for every device.
 
 mod check;
 mod device;
@@ -10,6 +10,7 @@ mod features;
 mod kernels;
 mod model;
 mod node;
+mod predictor;
 mod samples;
 mod snapshot;
 mod solver;
@@ -21,5 +22,6 @@ mod training;
 pub use check::Report;
 pub use device::{Device, Opened, check, gpus, open};
 pub use error::Error;
+pub use predictor::Predictor;
 pub use samples::Samples;
 pub use trainer::{Score, Slot, Trainer};

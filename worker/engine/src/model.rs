@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use swarmtune_shared::network::{Layer, Loss};
+use swarmtune_shared::images::Shape;
+use swarmtune_shared::network::{Layer, Loss, Stage};
 use swarmtune_shared::plan::Plan;
 
 use crate::Samples;
 use crate::error::Result;
 use crate::kernels::{Kernels, Mode, Part};
 use crate::node::{Array, Node, Setting};
+use crate::samples::Pick;
+use crate::solver::Cue;
 
 /// All the buffers of one network.
 pub struct Model<K: Kernels> {
@@ -24,22 +27,36 @@ impl<K: Kernels> Model<K> {
     /// Allocates the plan's network, which will train on `samples`, and draws its first weights.
     pub fn new(kernels: &mut K, plan: &Plan, samples: Samples) -> Result<Model<K>> {
         let Plan { ref network, solver, batch, seed, .. } = *plan;
-        let (mut nodes, mut frozen) = (Vec::<Node<K>>::new(), 0);
-        let mut maps = vec![kernels.maps(batch, network.input())?];
-        for (index, stage) in network.stages().enumerate() {
+        let setting = Setting { batch, solver, seed };
+        let stages = Vec::from_iter(network.stages());
+        let mut model = Model::frozen(kernels, setting, network.input(), &stages)?;
+        if *stages[0].layer == Layer::Centre {
+            let mean = model.nodes[0].arrays().remove(0).param;
+            kernels.write(mean, Part::Value, &samples.mean())?;
+        }
+        model.frozen = model.nodes.partition_point(|node| node.index < network.frozen());
+        model.loss = network.loss();
+        Ok(model)
+    }
+
+    /// Allocates layers that are all frozen, which is enough to [infer](Model::infer).
+    pub fn frozen(
+        kernels: &mut K,
+        setting: Setting,
+        input: Shape,
+        stages: &[Stage],
+    ) -> Result<Model<K>> {
+        let mut nodes = Vec::<Node<K>>::new();
+        let mut maps = vec![kernels.maps(setting.batch, input)?];
+        for (index, &stage) in stages.iter().enumerate() {
             if let (Layer::Relu, Some(last)) = (stage.layer, nodes.last_mut()) {
                 last.relu = true;
                 continue;
             }
-            let mut node = Node::new(kernels, Setting { batch, solver, seed }, index, stage)?;
-            if *stage.layer == Layer::Centre {
-                kernels.write(node.arrays().remove(0).param, Part::Value, &samples.mean())?;
-            }
-            nodes.push(node);
-            maps.push(kernels.maps(batch, stage.output)?);
-            frozen += usize::from(index < network.frozen());
+            nodes.push(Node::new(kernels, setting, index, stage)?);
+            maps.push(kernels.maps(setting.batch, stage.output)?);
         }
-        Ok(Model { nodes, maps, frozen, loss: network.loss() })
+        Ok(Model { frozen: nodes.len(), nodes, maps, loss: Loss::Reconstruction })
     }
 
     /// Judges the batch at the feed's cursor and, in training, learns from it.
@@ -92,10 +109,23 @@ impl<K: Kernels> Model<K> {
         kernels.end_step(feed)
     }
 
-    /// In place of a step's last two parts: the network's output for the batch.
-    pub fn infer(&mut self, kernels: &mut K, feed: &K::Feed) -> Result<Vec<f32>> {
-        self.forward(kernels, feed, Mode::Inference, 0..self.nodes.len())?;
-        kernels.read_maps(&self.maps[self.nodes.len()])
+    /// The last layer's output for each of `samples`, and then for what fills their last batch.
+    pub fn infer(
+        &mut self,
+        kernels: &mut K,
+        feed: &mut K::Feed,
+        batch: usize,
+        samples: Samples,
+    ) -> Result<Vec<f32>> {
+        let (resident, mut outputs) = (kernels.samples(samples)?, Vec::new());
+        for first in (0..samples.count()).step_by(batch) {
+            let picks = Pick::in_order(first, batch, samples.count());
+            kernels.begin_stretch(feed, &[Cue::default()], &picks)?;
+            self.fetch(kernels, feed, &resident)?;
+            self.forward(kernels, feed, Mode::Inference, 0..self.nodes.len())?;
+            outputs.extend(kernels.read_maps(&self.maps[self.nodes.len()])?);
+        }
+        Ok(outputs)
     }
 
     /// What the frozen layers make of the batch: the batch itself, if there are none.

@@ -12,7 +12,7 @@ use crate::solver::Rule;
 pub struct Node<K: Kernels> {
     op: Op<K>,
     /// The layer's place in the network, from 0, which names its arrays.
-    index: usize,
+    pub index: usize,
     /// How many moments the solver keeps for each weight.
     moments: usize,
     /// The dimensions of the filter or the mean image, if there is one, as PyTorch has them.

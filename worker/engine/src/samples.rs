@@ -104,6 +104,11 @@ impl Pick {
         Pick { sample, ..Pick::default() }
     }
 
+    /// `length` picks from the `first` of `count` samples on. Copies of the last fill a last batch.
+    pub fn in_order(first: usize, length: usize, count: usize) -> Vec<Pick> {
+        (first..first + length).map(|index| Pick::plain(index.min(count - 1) as u32)).collect()
+    }
+
     /// The pixels that the network is given.
     pub fn pixels<'a>(self, samples: &Samples<'a>) -> Cow<'a, [u8]> {
         let (original, Shape { height, width, .. }) =

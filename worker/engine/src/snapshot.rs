@@ -52,18 +52,28 @@ pub fn restore<K: Kernels>(
     checkpoint: &[u8],
     steps: u64,
 ) -> Result<u64> {
-    let refuse = |reason| Err(Error::Checkpoint(reason));
     let (_, header) = SafeTensors::read_metadata(checkpoint)?;
     let step = header.metadata().as_ref().and_then(|metadata| metadata.get(STEP)?.parse().ok());
     let Some(step) = step.filter(|&step| step <= steps) else {
-        return refuse(format!("it names no step from 0 to {steps}"));
+        return Err(Error::Checkpoint(format!("it names no step from 0 to {steps}")));
     };
+    load(kernels, model, checkpoint, |_| true).map(|()| step)
+}
 
-    let tensors = SafeTensors::deserialize(checkpoint)?;
+/// Loads the parts that are `wanted`, which must be all that `encoded` holds. If they are not,
+/// nothing changes.
+pub fn load<K: Kernels>(
+    kernels: &mut K,
+    model: &mut Model<K>,
+    encoded: &[u8],
+    wanted: fn(Part) -> bool,
+) -> Result<()> {
+    let refuse = |reason| Err(Error::Checkpoint(reason));
+    let tensors = SafeTensors::deserialize(encoded)?;
     let mut arrays = model.arrays();
     let mut found = Vec::new();
     for (at, array) in arrays.iter().enumerate() {
-        for (name, part) in array.parts() {
+        for (name, part) in array.parts().into_iter().filter(|&(_, part)| wanted(part)) {
             let tensor = tensors.tensor(&name)?;
             if tensor.dtype() != Dtype::F32 || tensor.shape() != array.dimensions {
                 return refuse(format!("`{name}` is not {:?} in f32", array.dimensions));
@@ -77,7 +87,7 @@ pub fn restore<K: Kernels>(
     for (at, part, tensor) in found {
         kernels.write(arrays[at].param, part, &floats(tensor.data()))?;
     }
-    Ok(step)
+    Ok(())
 }
 
 /// Gives the filters and biases of a trained auto-encoder, in order, to the network's frozen

@@ -1,13 +1,16 @@
 //! Slots and trainers as callers see them, with the type of their kernels hidden.
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
+use swarmtune_shared::images::Shape;
+use swarmtune_shared::network::Layer;
 use swarmtune_shared::plan::Plan;
 
-use crate::Samples;
 use crate::error::{Error, Result};
 use crate::kernels::Kernels;
 use crate::training::Training;
+use crate::{Predictor, Samples};
 
 /// A share of a device that trains one plan at a time. One thread owns it.
 pub struct Slot(Box<dyn Start>);
@@ -24,6 +27,18 @@ impl Slot {
         samples: Samples<'a>,
     ) -> Result<Trainer<'a>, Error> {
         self.0.start(plan, samples)
+    }
+
+    /// Gives the slot over to trained `layers`, with `weights` as [`Trainer::weights`] names them.
+    /// With the `batch` of their training, their outputs have the very bits that it scored.
+    pub fn predictor(
+        self,
+        input: Shape,
+        layers: &[Layer],
+        weights: &[u8],
+        batch: NonZeroUsize,
+    ) -> Result<Predictor, Error> {
+        self.0.load(input, layers, weights, batch.get())
     }
 }
 
@@ -126,10 +141,27 @@ pub(crate) trait Train {
 
 trait Start: Send {
     fn start<'a>(&'a mut self, plan: &Plan, samples: Samples<'a>) -> Result<Trainer<'a>>;
+    fn load(
+        self: Box<Self>,
+        input: Shape,
+        layers: &[Layer],
+        weights: &[u8],
+        batch: usize,
+    ) -> Result<Predictor>;
 }
 
 impl<K: Kernels> Start for K {
     fn start<'a>(&'a mut self, plan: &Plan, samples: Samples<'a>) -> Result<Trainer<'a>> {
         Ok(Trainer(Box::new(Training::new(self, plan, samples)?)))
+    }
+
+    fn load(
+        self: Box<Self>,
+        input: Shape,
+        layers: &[Layer],
+        weights: &[u8],
+        batch: usize,
+    ) -> Result<Predictor> {
+        Predictor::new(*self, input, layers, weights, batch)
     }
 }

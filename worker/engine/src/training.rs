@@ -133,7 +133,7 @@ impl<K: Kernels> Train for Training<'_, K> {
         let (mut loss, mut guesses) = (0.0, Vec::with_capacity(count));
         for first in (0..count).step_by(self.capacity * batch) {
             let steps = (count - first).div_ceil(batch).min(self.capacity);
-            let picks = in_order(first, steps * batch, count);
+            let picks = Pick::in_order(first, steps * batch, count);
             kernels.begin_stretch(feed, &vec![Cue::default(); steps], &picks)?;
             for _ in 0..steps {
                 let mut step = |k: &mut K| model.step(k, feed, &resident, Mode::Inference);
@@ -157,16 +157,7 @@ impl<K: Kernels> Train for Training<'_, K> {
     fn outputs(&mut self, samples: Samples) -> Result<Vec<f32>> {
         let Training { kernels, model, feed, plan, .. } = self;
         samples.check(&plan.network)?;
-        let (resident, mut outputs) = (kernels.samples(samples)?, Vec::new());
-        for first in (0..samples.count()).step_by(plan.batch) {
-            kernels.begin_stretch(
-                feed,
-                &[Cue::default()],
-                &in_order(first, plan.batch, samples.count()),
-            )?;
-            model.fetch(kernels, feed, &resident)?;
-            outputs.extend(model.infer(kernels, feed)?);
-        }
+        let mut outputs = model.infer(kernels, feed, plan.batch, samples)?;
         outputs.truncate(samples.count() * plan.network.output().values());
         Ok(outputs)
     }
@@ -187,9 +178,4 @@ impl<K: Kernels> Train for Training<'_, K> {
         self.step = snapshot::restore(self.kernels, &mut self.model, checkpoint, self.plan.steps)?;
         Ok(())
     }
-}
-
-/// `length` picks from the `first` of `count` samples on. Copies of the last fill a last batch.
-fn in_order(first: usize, length: usize, count: usize) -> Vec<Pick> {
-    (first..first + length).map(|index| Pick::plain(index.min(count - 1) as u32)).collect()
 }
