@@ -3,6 +3,7 @@
 //! Invariant: the database is the whole truth. A coordinator can be killed at any point, and
 //! another on any machine goes on from the URL alone.
 
+pub mod dashboard;
 mod identity;
 mod monitor;
 pub mod report;

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use swarmtune_proto::{Join, Role, Token};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tonic::transport::ServerTlsConfig;
 use tonic::transport::server::TcpIncoming;
 
+use crate::dashboard::{self, Dashboard};
 use crate::identity::{Certificate, Identity};
 use crate::schedule::{Dispatcher, Signals, advance_runs};
 use crate::store::{Store, StoreError, Terms};
@@ -61,6 +63,7 @@ pub struct Server {
     listener: TcpListener,
     terms: Terms,
     monitor: Option<TcpListener>,
+    dashboard: Option<(TcpListener, Router)>,
     keeper: TokenKeeper,
 }
 
@@ -76,7 +79,7 @@ impl Server {
         let port = listener.local_addr().map_err(cannot_serve)?.port();
         let keeper = TokenKeeper { identity, address, port, join_file };
         keeper.publish()?;
-        Ok(Server { store, listener, terms, monitor, keeper })
+        Ok(Server { store, listener, terms, monitor, dashboard: None, keeper })
     }
 
     /// The token for `role`, as it is now.
@@ -84,9 +87,17 @@ impl Server {
         self.keeper.identity.borrow().token(role)
     }
 
+    /// Serves the dashboard too, on `listener`.
+    pub fn add_dashboard(&mut self, listener: TcpListener) -> Result<Dashboard, ServerError> {
+        let port = listener.local_addr().map_err(cannot_serve)?.port();
+        let dashboard = Dashboard::new(self.keeper.identity.subscribe(), port);
+        self.dashboard = Some((listener, dashboard::router(self.store.clone(), dashboard.clone())));
+        Ok(dashboard)
+    }
+
     /// Serves until it is dropped, which is safe at any point.
     pub async fn serve(self) -> Result<(), ServerError> {
-        let Server { store, listener, terms, monitor, keeper } = self;
+        let Server { store, listener, terms, monitor, dashboard, keeper } = self;
         let signals = Arc::new(Signals::default());
         let (dispatcher, desk) = Dispatcher::new(&store, terms, &signals);
         let identity = keeper.identity.subscribe();
@@ -105,21 +116,23 @@ impl Server {
             .http2_keepalive_timeout(Some(Duration::from_secs(20)))
             .add_routes(service::guarded(&store, signals.clone(), desk, terms.lease, identity))
             .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
-        let monitor = async {
-            match monitor {
-                Some(listener) => {
-                    axum::serve(listener, monitor::router(store.clone(), signals.clone())).await
-                }
-                None => std::future::pending().await,
-            }
-        };
+        let monitor = monitor.map(|on| (on, monitor::router(store.clone(), signals.clone())));
         tokio::select! {
             result = grpc => result.map_err(cannot_serve),
-            result = monitor => result.map_err(cannot_serve),
+            result = serve_http(monitor) => result,
+            result = serve_http(dashboard) => result,
             () = dispatcher.run() => Ok(()),
             () = advance_runs(&store, terms.only, &signals) => Ok(()),
             () = keeper.follow(&store) => Ok(()),
         }
+    }
+}
+
+/// Serves plain HTTP if there is any to serve, and otherwise waits for ever.
+async fn serve_http(site: Option<(TcpListener, Router)>) -> Result<(), ServerError> {
+    match site {
+        Some((listener, router)) => axum::serve(listener, router).await.map_err(cannot_serve),
+        None => std::future::pending().await,
     }
 }
 

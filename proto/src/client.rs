@@ -199,6 +199,11 @@ impl Client {
         self.list(self.control().finals(wire::Selection { name: Some(name.into()) }).await)
     }
 
+    /// All that a report holds of one search, as JSON for the report's own script.
+    pub async fn chapter(&self, name: &str) -> Result<serde_json::Value, CallError> {
+        self.only(self.control().chapter(wire::Selection { name: Some(name.into()) }).await)
+    }
+
     /// The devices of every connected worker.
     pub async fn workers(&self) -> Result<Vec<WorkerStatus>, CallError> {
         self.list(self.control().workers(wire::Empty {}).await)

@@ -2,6 +2,8 @@
 
 use swarmtune_coordinator::report::{Comparison, Measure, Row, Standing};
 use swarmtune_proto::Client;
+use swarmtune_shared::definition::Definition;
+use swarmtune_shared::status::SearchStatus;
 
 use crate::args::{ClusterArgs, IfMissing};
 use crate::failure::mistake;
@@ -37,13 +39,7 @@ enum Format {
 }
 
 pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
-    let fetch = async |client: &Client| {
-        let mut searches = Vec::new();
-        for name in &args.names {
-            searches.push((client.definition(name).await?, client.status(name).await?));
-        }
-        Ok(searches)
-    };
+    let fetch = async |client: &Client| fetch(client, &args.names).await;
     let searches = args.cluster.with(IfMissing::Refuse, fetch).await?;
     let comparison = match args.by {
         None => Comparison::new(&searches),
@@ -52,22 +48,41 @@ pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
     };
     let comparison = comparison.map_err(mistake)?;
     output.result(&comparison, || {
-        let measure = match comparison.measure {
-            Measure::TestAccuracy => "test accuracy, %",
-            Measure::Fitness => "best fitness",
-        };
-        let header = ["search", "n", measure, "mean settings", "trained", "standing"];
-        let rows: Vec<_> = comparison.searches.iter().map(|row| cells(row, &comparison)).collect();
+        let (header, rows) = tabulate(&comparison);
         let table = match args.format {
-            Format::Table => tables::table(&header).add_rows(rows).to_string(),
-            Format::Markdown => markdown(header.map(String::from), &rows),
-            Format::Latex => latex(header.map(String::from), &rows),
+            Format::Table => {
+                tables::table(&header.each_ref().map(String::as_str)).add_rows(rows).to_string()
+            }
+            Format::Markdown => markdown(header, &rows),
+            Format::Latex => latex(header, &rows),
         };
         [table].into_iter().chain(comparison.note()).collect::<Vec<_>>().join("\n\n")
     })
 }
 
+pub(super) async fn fetch(
+    client: &Client,
+    names: &[String],
+) -> anyhow::Result<Vec<(Definition, SearchStatus)>> {
+    let mut searches = Vec::new();
+    for name in names {
+        searches.push((client.definition(name).await?, client.status(name).await?));
+    }
+    Ok(searches)
+}
+
 type Cells = [String; 6];
+
+/// The header and the rows.
+pub(super) fn tabulate(comparison: &Comparison) -> (Cells, Vec<Cells>) {
+    let measure = match comparison.measure {
+        Measure::TestAccuracy => "test accuracy, %",
+        Measure::Fitness => "best fitness",
+    };
+    let header = ["search", "n", measure, "mean settings", "trained", "standing"];
+    let rows = comparison.searches.iter().map(|row| cells(row, comparison)).collect();
+    (header.map(String::from), rows)
+}
 
 fn cells(row: &Row, comparison: &Comparison) -> Cells {
     let value = match comparison.measure {

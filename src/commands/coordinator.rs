@@ -13,6 +13,7 @@ use swarmtune_proto::{Role, Submitted, Token};
 use swarmtune_shared::status::SearchState;
 use tokio::net::TcpListener;
 
+use super::dashboard;
 use super::token::join_line;
 use crate::args::{DatabaseArgs, Overrides, positive_duration};
 use crate::failure::mistake;
@@ -44,6 +45,9 @@ pub struct Args {
     /// Exit once no search is running
     #[arg(long)]
     exit_when_done: bool,
+    /// Serve the read-only dashboard here, over plain HTTP, as in 127.0.0.1:7702
+    #[arg(long, value_name = "HOST:PORT")]
+    dashboard: Option<String>,
     /// Serve /healthz, /readyz and /metrics here, over plain HTTP
     #[arg(long, value_name = "HOST:PORT")]
     metrics: Option<String>,
@@ -86,10 +90,8 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
     let certificate = own.map(|(chain, key)| read_certificate(chain, key)).transpose()?;
     let database = args.database.database()?;
     let listener = listen(&args.listen).await?;
-    let monitor = match &args.metrics {
-        Some(address) => Some(listen(address).await?),
-        None => None,
-    };
+    let monitor = listen_if(args.metrics.as_deref()).await?;
+    let dashboard = listen_if(args.dashboard.as_deref()).await?;
     let store = Store::open(&database).await?;
     let _only_coordinator = database.lock_for_coordinator()?;
 
@@ -123,13 +125,18 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
         join_file: args.join_file,
         monitor,
     };
-    let server = Server::new(store.clone(), listener, settings).await?;
+    let mut server = Server::new(store.clone(), listener, settings).await?;
+    let dashboard = dashboard.map(|on| dashboard::start(&mut server, on)).transpose()?;
     tracing::info!("serving {database} on {bound}");
     invite(&address, &server.token(Role::Worker));
 
+    let all_done = async {
+        done(&store).await;
+        dashboard::last_look(dashboard.as_ref()).await;
+    };
     tokio::select! {
         served = server.serve() => served?,
-        () = done(&store), if args.exit_when_done => tracing::info!("no search is running; leaving"),
+        () = all_done, if args.exit_when_done => tracing::info!("no search is running; leaving"),
     }
     let mut failure = None;
     for status in client.searches().await?.into_iter().filter(|search| names.contains(&search.name))
@@ -179,6 +186,13 @@ pub(super) async fn listen(address: &str) -> Result<TcpListener> {
         }
         _ => anyhow!("cannot listen on {address}: {cause}"),
     })
+}
+
+pub(super) async fn listen_if(address: Option<&str>) -> Result<Option<TcpListener>> {
+    match address {
+        Some(address) => listen(address).await.map(Some),
+        None => Ok(None),
+    }
 }
 
 /// How other machines reach a listener.

@@ -3,8 +3,10 @@
 mod check;
 mod compare;
 mod coordinator;
+mod dashboard;
 mod doctor;
 mod finals;
+mod report;
 mod run;
 mod status;
 mod steer;
@@ -44,6 +46,8 @@ pub enum Command {
     Finals(finals::Args),
     /// Set finished searches and their baselines side by side, with Wilcoxon tests
     Compare(compare::Args),
+    /// Write searches' plots, and their comparison, as one HTML file
+    Report(report::Args),
     /// Show the connected workers and their devices
     Workers(ClusterArgs),
     /// Start no more trials of a search. Those under way finish
@@ -82,6 +86,7 @@ impl Command {
             Command::Trials(args) => trials::run(args).await,
             Command::Finals(args) => finals::run(args, output).await,
             Command::Compare(args) => compare::run(args, output).await,
+            Command::Report(args) => report::run(args, output).await,
             Command::Workers(args) => status::of_workers(args, output).await,
             Command::Pause(args) => steer::run(args, Action::Pause, output).await,
             Command::Resume(args) => steer::run(args, Action::Resume, output).await,

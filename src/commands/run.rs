@@ -11,7 +11,7 @@ use swarmtune_shared::status::{SearchState, SearchStatus, Waiting};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-use super::coordinator;
+use super::{coordinator, dashboard};
 use crate::args::{DatabaseArgs, MachineArgs, SpecArgs};
 use crate::output::Output;
 use crate::progress::Progress;
@@ -33,6 +33,12 @@ pub struct Args {
     /// Let other machines' workers join, as in --listen 0.0.0.0:7700
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
+    /// Where to serve the dashboard. Port 0 is any that is free
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
+    dashboard: String,
+    /// Serve no dashboard
+    #[arg(long, conflicts_with = "dashboard")]
+    no_dashboard: bool,
     #[command(flatten)]
     machine: MachineArgs,
 }
@@ -43,11 +49,11 @@ fn interrupted() -> anyhow::Error {
 
 pub async fn run(args: Args, output: &Output) -> Result<()> {
     let stop = signals::stop_requested()?;
-    let (session, listener) = tokio::select! {
+    let (session, listeners) = tokio::select! {
         opened = Session::open(&args) => opened?,
         () = stop.clone() => return Err(interrupted()),
     };
-    let status = session.search(&args, listener, stop, output).await;
+    let status = session.search(&args, listeners, stop, output).await;
     session.store.close().await;
     let status = status?;
     output.result(&status, || tables::search(&status))?;
@@ -57,6 +63,9 @@ pub async fn run(args: Args, output: &Output) -> Result<()> {
         state => bail!("the search was {state}; run the same command again to resume"),
     }
 }
+
+/// For workers, and for the dashboard.
+type Listeners = (TcpListener, Option<TcpListener>);
 
 struct Session {
     store: Store,
@@ -69,10 +78,12 @@ struct Session {
 
 impl Session {
     /// Stores the search, or finds it, and sets it running unless it is finished.
-    async fn open(args: &Args) -> Result<(Session, TcpListener)> {
+    async fn open(args: &Args) -> Result<(Session, Listeners)> {
         let SearchFile { definition, contents } = args.spec.read().await?;
         let (name, database) = (&definition.spec().name, args.database.database()?);
         let listener = coordinator::listen(args.listen.as_deref().unwrap_or("127.0.0.1:0")).await?;
+        let dashboard = (!args.no_dashboard).then_some(args.dashboard.as_str());
+        let dashboard = coordinator::listen_if(dashboard).await?;
         let store = Store::open(&database).await?;
         let lock = database.lock_for_coordinator()?;
         let client = direct_client(&store);
@@ -86,7 +97,7 @@ impl Session {
         let (terms, status) = (Terms { lease: LEASE, only: Some(id) }, client.status(name).await?);
         Ok((
             Session { store, client, definition, terms, status, _only_coordinator: lock },
-            listener,
+            (listener, dashboard),
         ))
     }
 
@@ -94,7 +105,7 @@ impl Session {
     async fn search(
         &self,
         args: &Args,
-        listener: TcpListener,
+        (listener, dashboard): Listeners,
         stop: impl Future<Output = ()>,
         output: &Output,
     ) -> Result<SearchStatus> {
@@ -110,7 +121,7 @@ impl Session {
             join_file: None,
             monitor: None,
         };
-        let server = Server::new(self.store.clone(), listener, settings).await?;
+        let mut server = Server::new(self.store.clone(), listener, settings).await?;
         let token = server.token(Role::Worker);
         if let Some(address) = &address {
             coordinator::invite(address, &token);
@@ -121,6 +132,7 @@ impl Session {
         };
         let locator = Locator::Addresses { addresses: vec![own], token: Some(token) };
         let worker = swarmtune_worker::Settings { grace: GRACE, ..args.machine.settings(locator)? };
+        let dashboard = dashboard.map(|on| dashboard::start(&mut server, on)).transpose()?;
         let slots = worker.shares.iter().map(|share| share.slots).sum();
         let progress = Progress::new(output.bar(), &self.definition, slots, &self.status);
 
@@ -130,6 +142,9 @@ impl Session {
                 outcome = self.watch(progress, address.is_some()) => outcome,
                 () = stop => Err(interrupted()),
             };
+            if outcome.is_ok() {
+                dashboard::last_look(dashboard.as_ref()).await;
+            }
             ended.send(outcome).ok();
         };
         // The server outlives the worker, which hands its trials back to it.

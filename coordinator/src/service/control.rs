@@ -74,6 +74,10 @@ impl control_server::Control for Control {
         document(&self.store.finals(request.get_ref().name()).await?)
     }
 
+    async fn chapter(&self, request: Request<wire::Selection>) -> Answer<wire::Document> {
+        document(&[self.store.chapter(request.get_ref().name()).await?])
+    }
+
     async fn workers(&self, _: Request<wire::Empty>) -> Answer<wire::Document> {
         document(&self.store.workers().await?)
     }

@@ -75,39 +75,47 @@ impl Store {
     /// The final trainings of a search that have ended, by run, candidate and repeat.
     pub async fn finals(&self, name: &str) -> Result<Vec<FinalTraining>> {
         let mut tx = self.read().await?;
-        let Search { id, definition, .. } = status::named(&mut tx, Some(name)).await?.remove(0);
-        let sql =
-            "SELECT f.run, f.candidate, f.repeat, r.best_params, t.fitness, t.accuracy, t.error,
-                       t.model, b.bytes, t.details
-                   FROM finals f JOIN trials t ON t.id = f.trial_id
-                   JOIN runs r ON r.search_id = f.search_id AND r.run = f.run
-                   LEFT JOIN blobs b ON b.hash = t.model
-                   WHERE f.search_id = ? AND t.state IN ('done', 'invalid', 'failed')
-                   ORDER BY f.run, f.candidate, f.repeat";
-        type Text = Option<String>;
-        type Row = (i64, i64, i64, String, Option<f64>, Option<f64>, Text, Text, Option<i64>, Text);
-        let rows: Vec<Row> = tx.all(sql, values![id]).await?;
-        let (baselines, average) =
-            (definition.baselines(), definition.spec().final_training.average);
-        let read =
-            |(run, candidate, repeat, best, loss, accuracy, error, hash, bytes, details): Row| {
-                let details: Details = serde_json::from_str(details.as_deref().unwrap_or("{}"))?;
-                Ok(FinalTraining {
-                    run: run as usize,
-                    candidate: candidate as usize,
-                    repeat: usize::try_from(repeat).ok(),
-                    params: match candidate as usize {
-                        0 => serde_json::from_str(&best)?,
-                        place => baselines[place - 1].clone(),
-                    },
-                    loss,
-                    accuracy: accuracy
-                        .map(|accuracy| average.of(accuracy, &details.class_accuracy())),
-                    error,
-                    model: models::blob(hash, bytes),
-                    details,
-                })
-            };
-        rows.into_iter().map(read).collect()
+        let search = status::named(&mut tx, Some(name)).await?.remove(0);
+        trainings(&mut tx, &search, None).await
     }
+}
+
+/// The final trainings that have ended, of all runs or `only` one.
+pub(super) async fn trainings(
+    tx: &mut Tx,
+    Search { id, definition, .. }: &Search,
+    only: Option<usize>,
+) -> Result<Vec<FinalTraining>> {
+    let sql = "SELECT f.run, f.candidate, f.repeat, r.best_params, t.fitness, t.accuracy, t.error,
+                   t.model, b.bytes, t.details
+               FROM finals f JOIN trials t ON t.id = f.trial_id
+               JOIN runs r ON r.search_id = f.search_id AND r.run = f.run
+               LEFT JOIN blobs b ON b.hash = t.model
+               WHERE f.search_id = ? AND f.run BETWEEN ? AND ?
+               AND t.state IN ('done', 'invalid', 'failed')
+               ORDER BY f.run, f.candidate, f.repeat";
+    let (first, last) = only.map_or((0, usize::MAX), |run| (run, run));
+    type Text = Option<String>;
+    type Row = (i64, i64, i64, String, Option<f64>, Option<f64>, Text, Text, Option<i64>, Text);
+    let rows: Vec<Row> = tx.all(sql, values![*id, first, last]).await?;
+    let (baselines, average) = (definition.baselines(), definition.spec().final_training.average);
+    let read =
+        |(run, candidate, repeat, best, loss, accuracy, error, hash, bytes, details): Row| {
+            let details: Details = serde_json::from_str(details.as_deref().unwrap_or("{}"))?;
+            Ok(FinalTraining {
+                run: run as usize,
+                candidate: candidate as usize,
+                repeat: usize::try_from(repeat).ok(),
+                params: match candidate as usize {
+                    0 => serde_json::from_str(&best)?,
+                    place => baselines[place - 1].clone(),
+                },
+                loss,
+                accuracy: accuracy.map(|accuracy| average.of(accuracy, &details.class_accuracy())),
+                error,
+                model: models::blob(hash, bytes),
+                details,
+            })
+        };
+    rows.into_iter().map(read).collect()
 }

@@ -6,11 +6,13 @@
 
 mod attempts;
 mod blobs;
+mod browsing;
 mod cluster;
 mod database;
 mod devices;
 mod dialect;
 mod error;
+mod evaluations;
 mod finals;
 mod leasing;
 mod ledger;
@@ -19,7 +21,9 @@ mod runs;
 mod searches;
 mod sql;
 mod status;
+mod timeline;
 mod trials;
+mod views;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,22 +1,17 @@
 //! What is going on, and what came out.
 //!
 //! Invariant: no answer costs more for a search's history. A status reads each run's totals and
-//! its one open generation, and evaluations come in pages.
+//! its one open generation.
 
 use swarmtune_shared::definition::Definition;
 use swarmtune_shared::status::{
-    Baseline, Best, Counts, Evaluation, Progress, RunStatus, SearchState, SearchStatus, TestResult,
-    Waiting,
+    Baseline, Best, Counts, Progress, RunStatus, SearchState, SearchStatus, TestResult, Waiting,
 };
 use swarmtune_shared::task::TRAINING_VERSION;
 
 use super::searches::{self, Search, select_searches};
 use super::sql::{Tx, values, word};
 use super::{Result, Store, devices, finals};
-
-/// The most evaluations in a page, and the most numbers in all their candidates.
-const PAGE_ROWS: usize = 5000;
-const PAGE_NUMBERS: usize = 50_000;
 
 /// How much work the whole database holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,76 +43,6 @@ impl Store {
         Ok(searches.into_iter().map(|search| search.definition).collect())
     }
 
-    /// A page of a search's evaluations, ordered by run, block, generation and particle. `after`
-    /// gives those four of the last one seen.
-    pub async fn evaluations(
-        &self,
-        name: &str,
-        after: Option<[u64; 4]>,
-    ) -> Result<Vec<Evaluation>> {
-        let mut tx = self.read().await?;
-        let search = named(&mut tx, Some(name)).await?.remove(0);
-        let spec = search.definition.spec();
-        let page = PAGE_NUMBERS / spec.objective().space().most_numbers() / spec.swarms().max(1);
-        let [run, block, generation, particle] =
-            after.map_or([-1; 4], |last| last.map(|n| n as i64));
-
-        type Row = (
-            i64,
-            i64,
-            i64,
-            i64,
-            String,
-            String,
-            Option<f64>,
-            i64,
-            i64,
-            Option<String>,
-            Option<f64>,
-            Option<String>,
-        );
-        let rows: Vec<Row> = tx
-            .all(
-                "SELECT run, block, generation, particle, params, state, fitness, reused, attempts, worker,
-                     seconds, error
-                 FROM particles WHERE search_id = ? AND (run, block, generation, particle) > (?, ?, ?, ?)
-                 ORDER BY run, block, generation, particle LIMIT ?",
-                values![search.id, run, block, generation, particle, page.min(PAGE_ROWS)],
-            )
-            .await?;
-        let evaluation = |row: Row| {
-            let (
-                run,
-                block,
-                generation,
-                particle,
-                params,
-                state,
-                fitness,
-                reused,
-                attempts,
-                worker,
-                seconds,
-                error,
-            ) = row;
-            Ok(Evaluation {
-                run: run as usize,
-                block: block as usize,
-                generation: generation as usize,
-                particle: particle as usize,
-                params: serde_json::from_str(&params)?,
-                state: word(state)?,
-                fitness,
-                reused: reused == 1,
-                attempts: attempts as u64,
-                worker,
-                seconds,
-                error,
-            })
-        };
-        rows.into_iter().map(evaluation).collect()
-    }
-
     /// How much work the database holds.
     pub async fn load(&self) -> Result<Load> {
         let sql = "SELECT (SELECT COUNT(*) FROM searches),
@@ -140,7 +65,7 @@ pub(super) async fn named(tx: &mut Tx, name: Option<&str>) -> Result<Vec<Search>
     rows.into_iter().map(Search::new).collect()
 }
 
-async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> {
+pub(super) async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> {
     let spec = search.definition.spec();
     let mut evaluations = Counts { total: spec.evaluations(), ..Counts::default() };
     let (bests, copied) = progress(tx, &search, &mut evaluations).await?;
