@@ -1,8 +1,10 @@
 //! Specs as users write them: defaults, overrides, mistakes, and the tasks that they lead to.
 
 use serde_json::json;
-use swarmtune_shared::definition::{Definition, Purpose};
+use swarmtune_shared::definition::{Definition, Purpose, Unfit};
 use swarmtune_shared::images::{Blob, Part, SetInfo, Shape};
+use swarmtune_shared::plan::{Augmentation, Schedule, Solver};
+use swarmtune_shared::space::{Position, Section};
 use swarmtune_shared::spec::{MAX_SPEC_BYTES, Source, Spec};
 use swarmtune_shared::task::Training;
 
@@ -40,13 +42,23 @@ fn training(definition: &Definition, run: usize, purpose: Purpose) -> Training {
 
 #[test]
 fn a_bare_dropout_spec_is_the_papers_experiment() {
-    let paper = include_str!("../../examples/dropout-usps.toml");
-    assert_eq!(define(DROPOUT, &["name=dropout-usps", "seed=1"]), define(paper, &[]));
+    for (set, paper) in [
+        ("usps", include_str!("../../examples/dropout/usps.toml")),
+        ("semeion", include_str!("../../examples/dropout/semeion.toml")),
+        ("mnist", include_str!("../../examples/dropout/mnist.toml")),
+        ("cifar-10", include_str!("../../examples/dropout/cifar-10.toml")),
+    ] {
+        let define = |text, overrides: &[&str]| {
+            Definition::new(parse(text, overrides).unwrap(), Some(images(60_000, Some(9)))).unwrap()
+        };
+        let (name, set) = (format!("name={set}-pso"), format!("data.name={set}"));
+        assert_eq!(define(DROPOUT, &[&name, &set, "seed=1", "runs=20"]), define(paper, &[]));
+    }
 }
 
 #[test]
 fn a_bare_fcae_spec_is_the_papers_experiment() {
-    let paper = include_str!("../../examples/fcae-cifar-10.toml");
+    let paper = include_str!("../../examples/fcae/cifar-10.toml");
     let same = ["name=fcae-cifar-10", "seed=1", "data.name=cifar-10", "final.schedule=constant"];
     assert_eq!(parse(FCAE, &same).unwrap(), parse(paper, &[]).unwrap());
 }
@@ -97,6 +109,27 @@ fn a_mistake_names_its_line_its_cause_and_its_fix() {
         ("[search]\n\npopulation = 0", "s.toml:7: `search.population` is 0, but must be from 1 to"),
         ("[search]\npopulation = 9999999", "s.toml:6: `search.population` is 9999999"),
         ("[final]\nbaselines = [{ rate = 0 }]", "s.toml:6: `final.baselines[0]` does not fit"),
+        (
+            "kernel = { widht = 3 }",
+            "s.toml:5: unknown key `fcae.kernel.widht`; did you mean `width`?",
+        ),
+        (
+            "stride = { width = 2 }",
+            "s.toml:5: `fcae.stride` is wrong: give both `width` and `height`",
+        ),
+        ("pool_size = { width = 2, height = [0, 2] }", "s.toml:5: `fcae.pool_size.height` is 0"),
+        ("noise = 30", "s.toml:5: `fcae.noise` is 30, but must be from 0 to 0.99"),
+        ("max_memory = 8", "s.toml:5: `fcae.max_memory` is 8 bytes"),
+        ("architecture = []", "s.toml:5: `fcae.architecture` needs 1 to 8 blocks"),
+        (
+            "[[fcae.architecture]]\nconv = [{ kernal = 3 }]",
+            "s.toml:6: unknown key `fcae.architecture[0].conv[0].kernal`",
+        ),
+        (
+            "[final]\naugment = { flips = true }",
+            "s.toml:6: unknown key `final.augment.flips`; did you mean `flip`?",
+        ),
+        ("[final]\npretrain = true\nencoder_epochs = 0", "s.toml:7: `final.encoder_epochs` is 0"),
         ("batch = 1\nBatch = 2", "`fcae.batch` is given twice"),
         ("[dropout]", "s.toml:5: "),
         ("batch = ", "s.toml:5: "),
@@ -208,5 +241,135 @@ fn budgets_only_grow_and_other_changes_are_shown() {
     assert_eq!(
         stored.extended_by(&other_images.unwrap()).unwrap_err(),
         ["the images are not the same"]
+    );
+}
+
+#[test]
+fn every_example_is_a_valid_spec() {
+    let mut paths = vec![std::path::PathBuf::from("../examples")];
+    let mut specs = 0;
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|extension| extension == "toml") {
+            parse(std::fs::read(&path).unwrap(), &[]).unwrap_or_else(|e| panic!("{path:?}: {e}"));
+            specs += 1;
+        }
+    }
+    assert!(specs >= 17);
+}
+
+/// The candidate at the top of every range.
+fn largest(definition: &Definition) -> serde_json::Value {
+    let objective = definition.spec().objective();
+    let layers = |section: &Section| {
+        vec![section.axes.iter().map(|a| a.max).collect(); *section.lengths.last().unwrap()]
+    };
+    json!(objective.decode(&Position(objective.space().0.iter().map(layers).collect()), &[]))
+}
+
+#[test]
+fn each_side_and_stride_that_is_searched_is_a_number_of_its_own() {
+    let ranges = "conv_layers = 1\nkernel = { width = [2, 5], height = [1, 3] }\nstride = [1, 2]
+                  pool_layers = 2\npool_size = [2, 3]\npool_stride = { width = 1, height = [1, 2] }";
+    let definition = define(&format!("{FCAE}{ranges}"), &[]).unwrap();
+    let numbers = |d: &Definition| {
+        Vec::from_iter(d.spec().objective().space().0.iter().map(|s| s.axes.len()))
+    };
+    assert_eq!(
+        (numbers(&definition), numbers(&define(FCAE, &[]).unwrap())),
+        (vec![5, 2], vec![3, 1])
+    );
+    let (conv, pool) = (
+        json!({"kernel": {"width": 5, "height": 3}, "maps": 100, "l2": 0.01, "stride": 2}),
+        json!({"size": 3, "stride": {"width": 1, "height": 2}}),
+    );
+    assert_eq!(largest(&definition), json!({"conv": [conv], "pool": [pool, pool]}));
+
+    // 16 rows become 8, 4 and 2, and 16 columns 8.
+    let candidate = definition.spec().candidate("params", &largest(&definition)).unwrap();
+    let task = definition.task(0, &candidate, Purpose::Search).unwrap();
+    let stages = Vec::from_iter(task.training().unwrap().plan.network.stages());
+    assert_eq!(stages[0].filter(), Some([100, 1, 3, 5]));
+    assert_eq!(stages[3].output, Shape { channels: 100, height: 2, width: 8 });
+    assert_eq!(serde_json::from_value::<Definition>(json!(definition)).unwrap(), definition);
+}
+
+#[test]
+fn an_architecture_has_one_spelling() {
+    let long = json!([{"conv": [{"kernel": {"width": 3, "height": 3}, "maps": 8, "l2": 0, "stride": 1}],
+                       "pool": [{"size": 2, "stride": 2}]}]);
+    let short = json!({"conv": [{"kernel": 3, "maps": 8, "l2": 0.0}], "pool": [{"size": 2}]});
+    assert_eq!(json!(parse(FCAE, &[]).unwrap().candidate("params", &long).unwrap()), short);
+}
+
+#[test]
+fn a_candidate_over_the_memory_limit_is_known_without_training() {
+    let definition = define(FCAE, &["fcae.max_memory=200 MB", "fcae.maps=[1,400]"]).unwrap();
+    let candidate = definition.spec().candidate("params", &largest(&definition)).unwrap();
+    // Ten sets of 400 maps of 16×16 floats for 128 images are 524 MB alone.
+    let Err(Unfit::Memory { needed, limit }) = definition.task(0, &candidate, Purpose::Search)
+    else {
+        panic!("it was accepted")
+    };
+    assert!(needed > 524_000_000 && limit == 200_000_000);
+    assert_eq!(training(&definition, 0, Purpose::Search).plan.batch, 128);
+}
+
+#[test]
+fn a_searched_solver_setting_joins_the_candidate_and_baselines_take_the_papers() {
+    let definition =
+        define(DROPOUT, &["dropout.momentum=[0.5,0.95]", "dropout.learning_rate=0.02"]).unwrap();
+    assert_eq!(largest(&definition), json!({"rate": 1.0, "momentum": 0.95}));
+    assert_eq!(json!(definition.baselines()[1]), json!({"rate": 0.5, "momentum": 0.9}));
+    let candidate = |params| definition.spec().candidate("params", &params);
+    let task =
+        definition.task(0, &candidate(largest(&definition)).unwrap(), Purpose::Search).unwrap();
+    let solver = Solver::Sgd {
+        rate: 0.02,
+        momentum: 0.95,
+        weight_decay: 0.0005,
+        schedule: Schedule::Inverse,
+    };
+    assert_eq!(task.training().unwrap().plan.solver, solver);
+    assert!(
+        candidate(json!({"rate": 0.5}))
+            .unwrap_err()
+            .message
+            .contains("`params.momentum` is missing")
+    );
+}
+
+#[test]
+fn few_labels_and_augmentation_reach_the_classifier_alone() {
+    let last = ["final.labels=300", "final.augment=true", "final.pretrain=true"];
+    let (definition, plain) = (define(FCAE, &last).unwrap(), define(FCAE, &[]).unwrap());
+    assert_eq!(training(&definition, 0, Purpose::Search), training(&plain, 0, Purpose::Search));
+    let classifier = training(&definition, 0, Purpose::Final { repeat: 0 });
+    // 100 epochs of 300 images in batches of 128 are 234.4 steps.
+    assert_eq!((classifier.fit.count, classifier.plan.steps), (300, 235));
+    assert_eq!(classifier.plan.augmentation, Some(Augmentation { shift: 1, flip: false }));
+    let auto_encoder = training(&definition, 0, Purpose::AutoEncoder);
+    assert_eq!((auto_encoder.fit.count, auto_encoder.plan.augmentation), (7291, None));
+    assert!(auto_encoder.splits().all(|split| split.part.blob == Blob::of(b"train")));
+
+    for (mistake, expected) in [
+        ("final.labels=9", "too few for 10 classes"),
+        ("final.labels=7292", "only 7291 training images"),
+        ("final.augment.shift=9", "allow at most 8"),
+    ] {
+        assert!(define(FCAE, &[mistake]).unwrap_err().contains(expected), "{mistake}");
+    }
+}
+
+#[test]
+fn a_stack_takes_more_runs_but_not_more_generations() {
+    let stored = define(FCAE, &["fcae.blocks=2"]).unwrap();
+    let extend = |change| stored.extended_by(&define(FCAE, &["fcae.blocks=2", change]).unwrap());
+    assert_eq!(extend("runs=3").unwrap().spec().evaluations(), 3 * 2 * 50 * 50);
+    assert_eq!(extend("search.generations=49").unwrap(), stored);
+    assert_eq!(
+        extend("search.generations=51").unwrap_err(),
+        ["`search.generations` was 50, and is now 51"]
     );
 }

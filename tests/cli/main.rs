@@ -7,6 +7,7 @@ mod database_faults;
 mod harness;
 mod local;
 mod mistakes;
+mod papers;
 mod security;
 mod steering;
 mod stored;

@@ -25,3 +25,4 @@ mod blobs;
 mod reuse;
 mod rig;
 mod searches;
+mod stacks;

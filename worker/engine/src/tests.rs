@@ -3,6 +3,7 @@
 mod gradients;
 mod kernels;
 mod pytorch;
+mod stacks;
 mod trainer;
 
 use fearless_simd::Simd;

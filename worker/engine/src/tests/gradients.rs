@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use swarmtune_shared::images::Shape;
-use swarmtune_shared::network::{Axis, Init, Layer, Loss, Network, Weights, Window};
+use swarmtune_shared::network::{
+    Axis, Init, Layer, Loss, Network, PoolSpec, Size, Weights, Window,
+};
 use swarmtune_shared::plan::{Plan, Schedule, Solver};
 use swarmtune_shared::random::Seed;
 
@@ -101,6 +103,16 @@ fn an_auto_encoder_with_even_filters_on_odd_images() {
 fn a_classifier_of_two_blocks() {
     let blocks = [block(&[(3, 5), (2, 4)], 0.0), block(&[(5, 3)], 0.0)];
     on_all_kernels(SlopesMatch(&Network::classifier(square(2, 7), 3, &blocks).unwrap()));
+}
+
+#[test]
+fn a_denoising_stack_with_oblong_filters_and_strides() {
+    let (input, oblong) =
+        (Shape { channels: 2, height: 11, width: 9 }, |width, height| Size { width, height });
+    let mut blocks = [block(&[(3, 9)], 0.0), block(&[(2, 8)], 0.0)];
+    (blocks[0].conv[0].kernel, blocks[0].conv[0].stride) = (oblong(4, 2), oblong(1, 2));
+    blocks[1].pool[0] = PoolSpec { size: oblong(3, 2), stride: oblong(2, 1) };
+    on_all_kernels(SlopesMatch(&Network::auto_encoder_on(input, &[], &blocks, 0.2).unwrap()));
 }
 
 #[test]

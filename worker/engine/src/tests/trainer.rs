@@ -19,20 +19,20 @@ fn sgd(rate: f64) -> Solver {
     Solver::Sgd { rate, momentum: 0.9, weight_decay: 0.0005, schedule: Schedule::Inverse }
 }
 
-fn slot(threads: usize) -> Slot {
+pub fn slot(threads: usize) -> Slot {
     open(Device::Cpu, 1, threads).unwrap().slots.remove(0)
 }
 
-fn small_classifier(steps: u64) -> Plan {
+pub fn small_classifier(steps: u64) -> Plan {
     let network = Network::classifier(square(1, 8), 4, &[block(&[(3, 6)], 0.001)]).unwrap();
     Plan { network, solver: ADAM, batch: 7, steps, seed: Seed(3), augmentation: None }
 }
 
-fn noise(plan: &Plan, count: usize) -> Noise {
+pub fn noise(plan: &Plan, count: usize) -> Noise {
     Noise::new(plan.network.input(), plan.network.output().channels, count, Seed(9))
 }
 
-fn finish(mut trainer: Trainer) -> Vec<u8> {
+pub fn finish(mut trainer: Trainer) -> Vec<u8> {
     while !trainer.is_done() {
         trainer.advance().unwrap();
     }
