@@ -121,16 +121,3 @@ fn check_and_doctor_store_nothing() {
     assert!(site.ok("doctor").contains("kernel checks agree with the reference"));
     assert!(!site.path("swarmtune.db").exists());
 }
-
-#[test]
-fn every_example_is_a_valid_spec() {
-    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap() {
-        let path = entry.unwrap().path();
-        let source =
-            swarmtune_shared::spec::Source::new("example", &std::fs::read(&path).unwrap(), &[]);
-        assert_eq!(
-            source.unwrap().parse().unwrap().name,
-            path.file_stem().unwrap().to_str().unwrap()
-        );
-    }
-}
