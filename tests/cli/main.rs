@@ -3,6 +3,7 @@
 mod chaos;
 mod cluster_faults;
 mod compare;
+mod dashboard;
 mod database_faults;
 mod harness;
 mod local;

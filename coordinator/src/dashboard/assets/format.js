@@ -23,9 +23,16 @@ export function percent(share) {
 
 export function duration(seconds) {
   if (seconds == null) return '';
-  const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [0.001, 'ms']];
+  const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs']];
   const [length, unit] = units.find(([length]) => seconds >= length) ?? units.at(-1);
-  return `${Number((seconds / length).toFixed(1))} ${unit}`;
+  return `${figure(seconds / length, 3)} ${unit}`;
+}
+
+/** Seconds as a stopwatch shows them: "0:02.5", "1:10" or "26:00:00". */
+export function stopwatch(seconds) {
+  const [hours, minutes, rest] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, Number((seconds % 60).toFixed(1))];
+  const padded = (part) => (part < 10 ? `0${part}` : part);
+  return hours ? `${hours}:${padded(minutes)}:${padded(rest)}` : `${minutes}:${padded(rest)}`;
 }
 
 /** A test result: its mean and deviation, or why there is none. */

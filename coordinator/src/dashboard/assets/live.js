@@ -18,7 +18,7 @@ async function api(path, parameters = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
   const headers = { Authorization: `Bearer ${sessionStorage.token}` };
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, { headers }).catch(() => {
-    throw new Error('Not connected. `swarmtune report` writes these views to a file.');
+    throw new Error('not connected; `swarmtune report` saves these views');
   });
   if (response.ok) return response.json();
   throw new (response.status === 401 ? Unauthorised : Error)(await response.text());
@@ -51,7 +51,8 @@ const frame = shell();
 let opened;
 
 function say(text, kind) {
-  fill(frame.status, text).className = kind;
+  // A screen reader would read it out again.
+  if (frame.status.textContent !== text) fill(frame.status, text).className = kind;
 }
 
 function close(...message) {
@@ -60,7 +61,7 @@ function close(...message) {
 }
 
 function open(name) {
-  const find = (query) => api('trials', { search: name, ...query }).catch((error) => ({ rows: [], matches: 0, note: error.message }));
+  const find = (query) => api('trials', { search: name, ...query }).catch(complain);
   opened = { name, page: searchPage(find), restUntil: 0 };
   fill(frame.main, opened.page.node);
 }
@@ -89,7 +90,8 @@ function complain(error) {
   frame.showSearches([]);
   fill(frame.extras);
   const command = el('code', {}, `swarmtune token --dashboard ${location.host}`);
-  close(el('h1', {}, 'This dashboard needs its token'), el('p', {}, 'Open the link that this command prints:'), command);
+  const tunnel = el('small', {}, 'Behind a tunnel or a proxy, give the port that the dashboard itself listens on.');
+  close(el('h1', {}, 'This dashboard needs its token'), el('p', {}, 'Open the link that this command prints:'), command, tunnel);
 }
 
 async function poll() {

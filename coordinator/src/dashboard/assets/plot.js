@@ -1,4 +1,5 @@
-// Draws plots as SVG. A point is `{ x, y }`, in the units of the plot's scales.
+// Draws plots as SVG. A point is `{ x, y }`, in the units of the plot's scales, and may have a
+// `nudge` to the right in pixels.
 
 import { el, svg } from './dom.js';
 
@@ -45,11 +46,11 @@ export function ramp(text) {
 /** An empty plot with its axes, and the means to draw on it. */
 export function plot({ width, height, x, y, xLabel, yLabel }) {
   const [top, bottom, right] = [24, height - 38, width - 12];
-  const yTicks = y.ticks((bottom - top) / 40);
+  const yTicks = y.ticks((bottom - top) / 30);
   const left = 12 + CHARACTER * Math.max(3, ...yTicks.map(([, label]) => label.length));
   const across = (value) => Number((left + x.at(value) * (right - left)).toFixed(1));
   const down = (value) => Number((bottom - y.at(value) * (bottom - top)).toFixed(1));
-  const place = (point) => `${across(point.x)} ${down(point.y)}`;
+  const place = (point) => `${across(point.x) + (point.nudge ?? 0)} ${down(point.y)}`;
   const titled = (label, scale) => (scale.isLogarithmic ? `${label} (log scale)` : label);
 
   const node = picture(
@@ -86,7 +87,7 @@ export function plot({ width, height, x, y, xLabel, yLabel }) {
       explain(node, (pointerX, pointerY) => {
         let [nearest, least] = [null, reach];
         for (const point of points()) {
-          const distance = Math.hypot(across(point.x) - pointerX, down(point.y) - pointerY);
+          const distance = Math.hypot(across(point.x) + (point.nudge ?? 0) - pointerX, down(point.y) - pointerY);
           if (distance <= least) [nearest, least] = [point, distance];
         }
         return nearest && text(nearest);

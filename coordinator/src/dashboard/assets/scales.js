@@ -57,5 +57,5 @@ export function categorical(values) {
 /** For losses and fitnesses: logarithmic where they are never negative, and span a wide range. */
 export function suiting(values) {
   const [low, high] = bounds(values.filter((value) => value !== 0));
-  return low > 0 && high > 20 * low ? logarithmic(values) : linear(values);
+  return low > 0 && high > 6 * low ? logarithmic(values) : linear(values);
 }

@@ -22,7 +22,7 @@ function studied({ history, sample, evaluations: all }, about) {
     evaluations: sample,
     scored: sample.filter(({ fitness }) => fitness != null),
     settings: settingsOf(sample, about),
-    sampling: sample.length < all && `The plot shows a sample: ${count(sample.length)} of ${count(all)} evaluations.`,
+    sampling: sample.length < all && `This shows a sample: ${count(sample.length)} of ${count(all)} evaluations.`,
   };
 }
 
@@ -46,8 +46,9 @@ export function searchPage(findTrials) {
     node: el('article', {}, summary.node, blocks.node, cards),
     /** Resolves once the table of trials has caught up. */
     showViews(views) {
+      const hasChanged = JSON.stringify(views) !== JSON.stringify(latest);
       latest = views;
-      showPlots();
+      if (hasChanged) showPlots();
       return trials.show(views);
     },
     showTimeline: timeline.show,

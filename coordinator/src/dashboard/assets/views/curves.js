@@ -33,7 +33,7 @@ export function curvesView() {
     const plots = measures.map(({ label, scale, read, curves }) => {
       const points = curves.flat();
       const [x, y] = [linear([0, ...points.map(({ x }) => x)]), scale(points.map(({ y }) => y))];
-      const chart = plot({ width: shareOf(width, measures.length, 230), height: 220, x, y, xLabel: 'step', yLabel: label });
+      const chart = plot({ width: shareOf(width, measures.length, 280), height: measures.length > 2 ? 165 : 230, x, y, xLabel: 'step', yLabel: label });
       // The best is drawn last, and so on top.
       for (const curve of curves.toReversed()) chart.line(`thin ${colourOf(curve[0].training)}`, curve);
       chart.tips(() => points, ({ x, y, training }) => `${label} ${read(y)} at step ${count(x)}\n${nameOf(training)}`);

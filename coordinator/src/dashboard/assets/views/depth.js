@@ -11,9 +11,9 @@ function depthPlot({ name, values }, about, width) {
   const colour = (depth) => shade(depths.indexOf(depth) / (depths.length - 1));
   const generations = [...Map.groupBy(values.keys(), ({ generation }) => generation)].sort(([a], [b]) => a - b);
   const half = 0.42 * (generations.length > 1 ? generations[1][0] - generations[0][0] : 1);
-  const x = linear([-Math.ceil(half), about.generations - 1 + Math.ceil(half)]);
+  const x = linear([-1.2 * half, about.generations - 1 + 1.2 * half], { tight: true });
   const y = linear([0, 1], { label: (share) => `${Math.round(100 * share)}%`, tight: true });
-  const ticks = (wanted) => x.ticks(wanted).filter(([generation]) => generation >= 0 && generation < about.generations);
+  const ticks = (wanted) => x.ticks(wanted).filter(([generation]) => Number.isInteger(generation));
   const chart = plot({ width, height: 220, x: { ...x, ticks }, y, xLabel: 'generation', yLabel: `share of particles, by ${name}` });
 
   const bars = generations.map(([generation, particles]) => {

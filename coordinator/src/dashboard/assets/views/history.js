@@ -30,7 +30,7 @@ export function historyView() {
     chart.tips(() => median, (point) => `generation ${point.generation}\n${spread(point)}`, Infinity);
     return {
       body: [chart.node, legend([...entries, ['faint round', 'evaluations']])],
-      note: [`${about.sign > 0 ? 'Lower' : 'Higher'} is better.`, block.sampling && `The line counts every evaluation. ${block.sampling}`],
+      note: [`${about.sign > 0 ? 'Lower' : 'Higher'} is better.`, block.sampling && `${block.sampling} The line counts them all.`],
     };
   });
 }

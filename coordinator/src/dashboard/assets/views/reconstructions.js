@@ -24,7 +24,7 @@ export function reconstructionsView() {
     const pair = (_, index) => el('div', {}, canvasOf(originals, index, shape, 'Original'), canvasOf(copies, index, shape, 'Reconstruction'));
     return {
       body: el('div', { class: 'pairs' }, Array.from({ length }, pair)),
-      note: ['Each original is above its reconstruction.', featured],
+      note: ['In each pair, the original is on the left.', featured],
     };
   });
 }

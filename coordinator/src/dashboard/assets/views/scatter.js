@@ -7,6 +7,13 @@ import { bounds, suiting } from '../scales.js';
 
 const PLOTS_AT_ONCE = 12;
 
+/** Spreads the dots of a setting that has few values, which would otherwise hide each other. */
+function spread(points) {
+  const reach = new Set(points.map(({ x }) => x)).size <= 8 ? 7 : 0;
+  // Multiples of the golden ratio fill an interval evenly, and alike in every drawing.
+  return points.map((point, index) => ({ ...point, nudge: Math.round(reach * (2 * ((index * 0.618034) % 1) - 1)) }));
+}
+
 export function scatterView() {
   const pages = chooser('settings', () => view.show());
   const layout = { id: 'scatter', title: 'Fitness against each setting', wide: true, controls: [pages.node] };
@@ -25,7 +32,7 @@ export function scatterView() {
     const plots = shown.map(({ name, scale, values }) => {
       const chart = plot({ ...size, x: scale, y, xLabel: name, yLabel: 'fitness' });
       const pointsOf = (evaluation) => (values.get(evaluation) ?? []).map((x) => ({ x, y: evaluation.fitness, evaluation }));
-      const points = scored.flatMap(pointsOf);
+      const points = spread(scored.flatMap(pointsOf));
       const byAge = Map.groupBy(points, ({ evaluation }) => shade(evaluation.generation / last));
       for (const kind of [...byAge.keys()].sort()) chart.dots(points.length > 500 ? `${kind} small` : kind, byAge.get(kind));
       pointsOf(best).forEach(chart.ring);

@@ -1,7 +1,7 @@
 // What each worker's devices did for the search, and when.
 
 import { card, svg } from '../dom.js';
-import { clipped, count, counted, duration } from '../format.js';
+import { clipped, count, counted, duration, stopwatch } from '../format.js';
 import { CHARACTER, explain, legend, picture } from '../plot.js';
 
 /** Each way that an attempt can stand, with its colour. Later ones are drawn over earlier ones. */
@@ -34,12 +34,16 @@ function workingClock(spans) {
   return { at, breaks, length: Math.max(at(busyUntil), 0.1) };
 }
 
-/** Gives each span the first row that is free, much as a device gives it a slot. */
+/**
+ * Gives each span the row that has been free longest, much as a device gives it a slot. A slot asks
+ * for its next trial while its last result is still on its way, so a little overlap is let pass.
+ */
 function stacked(spans, mostRows) {
   const ends = [];
   const rows = spans.map((span) => {
-    const free = ends.findIndex((end) => end <= span.start);
-    const row = free >= 0 ? free : ends.length < mostRows ? ends.length : ends.indexOf(Math.min(...ends));
+    const earliest = Math.min(...ends);
+    const fits = earliest <= span.start + 0.3 * (span.end - span.start);
+    const row = fits || ends.length === mostRows ? ends.indexOf(earliest) : ends.length;
     ends[row] = Math.max(span.end, ends[row] ?? 0);
     return { ...span, row };
   });
@@ -54,8 +58,8 @@ function spanText({ outcome, attempts, run, generation, start, end }, { worker, 
 function chartOf({ lanes, is_merged: isMerged }, width) {
   const clock = workingClock(lanes.flatMap(({ spans }) => spans).sort((a, b) => a.start - b.start));
   const names = lanes.map(({ worker, device }) => `${clipped(worker, width < 500 ? 9 : 24)} ${device}`);
-  const left = 12 + CHARACTER * Math.max(...names.map((name) => name.length));
-  const across = (seconds) => left + (seconds / clock.length) * (width - left - 16);
+  const left = 14 + CHARACTER * Math.max(...names.map((name) => name.length));
+  const across = (seconds) => left + (seconds / clock.length) * (width - left - 24);
 
   let bottom = 0;
   const [bars, labels] = [[], []];
@@ -82,7 +86,7 @@ function chartOf({ lanes, is_merged: isMerged }, width) {
     'Attempts by worker and time',
     ticks.map((tick) => [
       svg('path', { class: 'grid', d: `M${across(tick)} 0V${bottom}` }),
-      svg('text', { class: 'tick middle', x: across(tick), y: bottom + 13 }, tick ? duration(tick) : 0),
+      svg('text', { class: 'tick middle', x: across(tick), y: bottom + 13 }, stopwatch(tick)),
     ]),
     present.map((outcome) => svg('path', { class: `area solid ${OUTCOMES[outcome][0]}`, d: byOutcome.get(outcome).map(outline).join('') })),
     clock.breaks.map(({ from }) => svg('path', { class: 'break', d: `M${across(clock.at(from))} 0V${bottom}` })),

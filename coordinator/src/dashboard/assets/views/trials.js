@@ -21,10 +21,10 @@ const COLUMNS = [
   ['Time', (row) => duration(row.seconds), 'number', 'seconds'],
 ];
 
-/** `find(query)` resolves to the `rows` of a page, how many `matches` there are, and a `note`. */
+/** `find(query)` resolves to the `rows` of a page, how many `matches` there are, and a `note`; or to nothing. */
 export function trialsView(find) {
   const query = { order: 'fitness', reverse: false, offset: 0 };
-  let [views, latest, typing] = [];
+  let views, latest, drawn, typing;
 
   async function ask(change = {}) {
     Object.assign(query, change);
@@ -34,7 +34,11 @@ export function trialsView(find) {
     const asked = (latest = find({ ...query, state, run, text: text.value.trim() }));
     const page = await asked;
     // A slow answer must not replace that of a later question.
-    if (asked === latest) view.show(page);
+    if (!page || asked !== latest || drawn === JSON.stringify([page, query])) return;
+    drawn = JSON.stringify([page, query]);
+    const focused = view.node.querySelector('th :focus')?.name;
+    view.show(page);
+    if (focused) view.node.querySelector(`th [name=${focused}]`).focus();
   }
   const refilter = () => ask({ offset: 0 });
   const [states, runs] = ['state', 'run'].map((label) => chooser(label, refilter));
