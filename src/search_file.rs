@@ -1,13 +1,18 @@
 //! Reads a spec and its images from disk.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use anyhow::Result;
 use bytes::Bytes;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use swarmtune_data::{Downloads, ImageSet, PartFile, Progress, Request, Surroundings, Unit};
 use swarmtune_shared::definition::Definition;
 use swarmtune_shared::images::Blob;
-use swarmtune_shared::spec::{MAX_SPEC_BYTES, Source};
+use swarmtune_shared::spec::{MAX_SPEC_BYTES, Objective, Source, Spec};
 
 use crate::failure::mistake;
 
@@ -18,34 +23,117 @@ pub struct SearchFile {
     pub contents: Vec<(Blob, Bytes)>,
 }
 
+/// Where each image of a blob came from, if that is known.
+pub type Origins = HashMap<Blob, Vec<String>>;
+
 impl SearchFile {
-    pub async fn read(path: &Path, overrides: &[String]) -> anyhow::Result<SearchFile> {
+    pub async fn read(path: &Path, overrides: &[String]) -> Result<SearchFile> {
+        Ok(SearchFile::read_with_origins(path, overrides).await?.0)
+    }
+
+    pub async fn read_with_origins(
+        path: &Path,
+        overrides: &[String],
+    ) -> Result<(SearchFile, Origins)> {
         let (path, overrides) = (path.to_owned(), overrides.to_owned());
-        tokio::task::spawn_blocking(move || read(&path, &overrides)).await?
+        tokio::task::spawn_blocking(move || {
+            let mut text = Vec::new();
+            File::open(&path)
+                .and_then(|file| file.take(MAX_SPEC_BYTES as u64 + 1).read_to_end(&mut text))
+                .map_err(|cause| {
+                    mistake(format_args!("cannot read the spec {}: {cause}", path.display()))
+                })?;
+            SearchFile::of_text(&path, &text, &overrides)
+        })
+        .await?
+    }
+
+    /// Reads a spec as if it were the file at `path`. It blocks.
+    pub fn of_text(
+        path: &Path,
+        text: &[u8],
+        overrides: &[String],
+    ) -> Result<(SearchFile, Origins)> {
+        let source = Source::new(&path.display().to_string(), text, overrides).map_err(mistake)?;
+        let define = |spec, images| {
+            Definition::new(spec, images).map_err(|fault| mistake(source.trace(&fault)))
+        };
+        let spec = source.parse().map_err(mistake)?;
+        let Some(ImageSet { info, blobs, origins, notes }) = load(&spec, path)? else {
+            return Ok((
+                SearchFile { definition: define(spec, None)?, contents: vec![] },
+                [].into(),
+            ));
+        };
+        notes.iter().for_each(|note| tracing::warn!("{note}"));
+        let is_named = spec.data.as_ref().is_some_and(|data| data.name.is_some());
+        let mut definition = define(spec, Some(info.clone()))?;
+        if let Some(sizes) = definition.split_sizes().filter(|_| !is_named) {
+            let unlabelled = info.unlabelled.map_or(0, |part| part.images);
+            let suited = source.parse_for(sizes.train, unlabelled).map_err(mistake)?;
+            definition = define(suited, Some(info))?;
+        }
+        Ok((SearchFile { definition, contents: blobs }, origins))
     }
 
     pub fn name(&self) -> &str {
         &self.definition.spec().name
     }
+
+    /// The images in one of the definition's blobs.
+    pub fn part(&self, blob: Blob) -> Result<PartFile> {
+        let (_, content) =
+            self.contents.iter().find(|it| it.0 == blob).expect("it is a search's blob");
+        Ok(PartFile::from_bytes(content.clone())?)
+    }
 }
 
-fn read(path: &Path, overrides: &[String]) -> anyhow::Result<SearchFile> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_SPEC_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| {
-            mistake(format_args!("cannot read the spec {}: {cause}", path.display()))
-        })?;
-    let source = Source::new(&path.display().to_string(), &bytes, overrides).map_err(mistake)?;
-    let spec = source.parse().map_err(mistake)?;
-    let set = spec.data.as_ref().map(|data| swarmtune_data::load(data.name, &data_folder()));
-    let (images, blobs) =
-        set.transpose().map_err(mistake)?.map(|set| (set.info, set.blobs)).unzip();
-    let definition =
-        Definition::new(spec, images).map_err(|fault| mistake(source.trace(&fault)))?;
-    let contents =
-        blobs.into_iter().flatten().map(|(blob, content)| (blob, content.into())).collect();
-    Ok(SearchFile { definition, contents })
+fn load(spec: &Spec, path: &Path) -> Result<Option<ImageSet>> {
+    let Some(data) = &spec.data else { return Ok(None) };
+    let request = Request {
+        data,
+        base: path.parent().unwrap_or(Path::new("")),
+        seed: spec.seed,
+        wants_unlabelled: matches!(spec.objective(), Objective::Fcae(_)),
+    };
+    let surroundings = Surroundings {
+        named_sets: data_folder(),
+        cache: cache_folder().join("decoded"),
+        downloads: downloads(),
+        progress: &Bar(ProgressBar::no_length().with_finish(ProgressFinish::AndClear)),
+    };
+    match swarmtune_data::load(request, &surroundings) {
+        Ok(set) => Ok(Some(set)),
+        Err(fault @ swarmtune_data::Error::Unwritable { .. }) => Err(fault.into()),
+        Err(error) => Err(mistake(error)),
+    }
+}
+
+/// A bar on a terminal. Anywhere else, a line for each step that waits on the network.
+struct Bar(ProgressBar);
+
+impl Progress for Bar {
+    fn start(&self, step: &str, total: Option<u64>, unit: Unit) {
+        let template = match (total, unit) {
+            (Some(_), Unit::Bytes) => "{msg} {bar:20} {bytes}/{total_bytes}, {eta} left",
+            (Some(_), Unit::Images) => "{msg} {human_len} images {bar:20} {percent}%, {eta} left",
+            (None, Unit::Bytes) => "{spinner} {msg} {bytes}",
+            (None, Unit::Images) => "{spinner} {msg} {human_pos} images",
+        };
+        let Bar(bar) = self;
+        if bar.is_hidden() && step.contains("download") {
+            tracing::info!(target: "swarmtune::progress", "{step}");
+        }
+        bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        bar.set_length(total.unwrap_or(0));
+        bar.set_message(step.to_owned());
+        bar.reset();
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+
+    fn advance(&self, units: u64) {
+        self.0.inc(units);
+    }
 }
 
 /// Where this user's downloads and copies are kept.
@@ -57,4 +145,12 @@ pub fn cache_folder() -> PathBuf {
 pub fn data_folder() -> PathBuf {
     let given = std::env::var_os("SWARMTUNE_DATA_DIR").filter(|folder| !folder.is_empty());
     given.map_or_else(|| cache_folder().join("data"), PathBuf::from)
+}
+
+fn downloads() -> Downloads {
+    match std::env::var("SWARMTUNE_MIRROR").unwrap_or_default().trim() {
+        "" => Downloads::Makers,
+        off if off.eq_ignore_ascii_case("off") => Downloads::Off,
+        mirror => Downloads::Mirror(mirror.into()),
+    }
 }

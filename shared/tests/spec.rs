@@ -19,12 +19,9 @@ fn parse(text: impl AsRef<[u8]>, overrides: &[&str]) -> Result<Spec, String> {
 
 fn images(train: usize, test: Option<usize>) -> SetInfo {
     let part = |name: &str, images| Part { blob: Blob::of(name.as_bytes()), images };
-    SetInfo {
-        shape: Shape { channels: 1, height: 16, width: 16 },
-        classes: (0..10).map(|digit| digit.to_string()).collect(),
-        train: part("train", train),
-        test: test.map(|count| part("test", count)),
-    }
+    let shape = Shape { channels: 1, height: 16, width: 16 };
+    let classes = (0..10).map(|digit| digit.to_string()).collect();
+    SetInfo::new(shape, classes, part("train", train), test.map(|count| part("test", count)))
 }
 
 fn define(text: &str, overrides: &[&str]) -> Result<Definition, String> {
@@ -152,7 +149,7 @@ fn a_mistake_in_an_override_names_the_override() {
     assert!(
         parse(FCAE, &["search.population=201", "runs=1000"]).unwrap_err().contains("over 200000")
     );
-    assert!(!parse(FCAE, &["data.path=x"]).unwrap_err().contains("did you mean"));
+    assert!(!parse(FCAE, &["data.qqq=x"]).unwrap_err().contains("did you mean"));
     assert!(parse(FCAE, &["runs"]).unwrap_err().contains("KEY=VALUE"));
 }
 

@@ -30,7 +30,7 @@ fn describe(definition: &Definition) -> Vec<(&'static str, String)> {
         let SplitSizes { train, validation, test } = sizes;
         lines.push((
             "data",
-            format!("{}: {} images of {} classes", data.name, images.shape, images.classes.len()),
+            format!("{}: {} images of {} classes", data, images.shape, images.classes.len()),
         ));
         lines.push(("split", format!("{train} training, {validation} validation, {test} test")));
     }

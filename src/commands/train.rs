@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use anyhow::{Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use swarmtune_data::PartFile;
 use swarmtune_shared::definition::Purpose;
 use swarmtune_shared::images::Blob;
 use swarmtune_shared::task::{Measurement, Outcome, Task};
@@ -15,7 +14,6 @@ use swarmtune_worker::trial::{self, Inputs, Watcher};
 use crate::args::{DeviceArgs, SpecArgs};
 use crate::failure::mistake;
 use crate::output::Output;
-use crate::search_file::SearchFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +38,8 @@ pub struct Args {
 pub async fn run(args: Args, output: &Output) -> Result<()> {
     let params = serde_json::from_str(&args.params)
         .map_err(|e| mistake(format_args!("--params is not JSON: {e}")))?;
-    let SearchFile { definition, contents } = args.spec.read().await?;
+    let file = args.spec.read().await?;
+    let definition = &file.definition;
     let candidate = definition.spec().candidate("params", &params).map_err(mistake)?;
     if args.is_final && definition.split_sizes().is_none_or(|sizes| sizes.test == 0) {
         return Err(mistake("--final needs test images, and this spec has none"));
@@ -68,12 +67,7 @@ pub async fn run(args: Args, output: &Output) -> Result<()> {
     )?);
     let (mut measured, mut model) = (Measurement::default(), Vec::new());
     for task in tasks {
-        let mut parts = Vec::new();
-        for input in task.inputs() {
-            let content = contents.iter().find(|(blob, _)| *blob == input);
-            let (_, content) = content.expect("a task reads its search's blobs");
-            parts.push(PartFile::from_bytes(content.to_vec())?);
-        }
+        let parts = task.inputs().into_iter().map(|blob| file.part(blob)).collect::<Result<_>>()?;
         let task = task.starting_from((!model.is_empty()).then(|| Blob::of(&model)));
         bar.reset();
         bar.set_length(task.training().map_or(0, |training| training.plan.steps));

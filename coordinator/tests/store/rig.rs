@@ -36,11 +36,13 @@ pub struct Rig {
 pub fn define(text: &str, overrides: &[&str]) -> Definition {
     let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
     let spec = Source::new("test", text.as_bytes(), &overrides).unwrap().parse().unwrap();
-    let images = spec.data.as_ref().map(|_| SetInfo {
-        shape: Shape { channels: 1, height: 16, width: 16 },
-        classes: vec!["a".into(), "b".into()],
-        train: Part { blob: Blob::of(b"train"), images: 7291 },
-        test: Some(Part { blob: Blob::of(b"test"), images: 2007 }),
+    let images = spec.data.as_ref().map(|_| {
+        SetInfo::new(
+            Shape { channels: 1, height: 16, width: 16 },
+            vec!["a".into(), "b".into()],
+            Part { blob: Blob::of(b"train"), images: 7291 },
+            Some(Part { blob: Blob::of(b"test"), images: 2007 }),
+        )
     });
     Definition::new(spec, images).unwrap()
 }

@@ -1,13 +1,27 @@
-//! Reads a named set from its makers' files, and encodes its parts.
+//! Reads the images that a spec's `[data]` asks for.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::Path;
 
-use swarmtune_shared::images::{Blob, Images, Part, SetInfo, SetName};
+use bytes::Bytes;
+use swarmtune_shared::images::{Blob, Part, SetInfo};
+use swarmtune_shared::random::Seed;
+use swarmtune_shared::spec::Data;
 
-use crate::catalogue::{Entry, LIBSVM_URL, Source};
-use crate::files::DataFile;
-use crate::formats::{Flaw, Labelled, cifar, idx, semeion, usps};
-use crate::{Error, part};
+use crate::{Error, Surroundings, named, own};
+
+/// Which images to read.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The spec's `[data]`, which has been checked.
+    pub data: &'a Data,
+    /// The folder that its paths start from.
+    pub base: &'a Path,
+    /// The spec's seed, which makes the splits that a user's images lack.
+    pub seed: Seed,
+    /// Whether the search has a use for unlabelled images beside the others.
+    pub wants_unlabelled: bool,
+}
 
 /// An image set, ready to be stored.
 #[derive(Clone, PartialEq)]
@@ -15,8 +29,12 @@ pub struct ImageSet {
     /// Its shape, classes and parts.
     pub info: SetInfo,
     /// The content of each part that `info` names, training first. [`PartFile`](crate::PartFile)
-    /// reads it.
-    pub blobs: Vec<(Blob, Vec<u8>)>,
+    /// reads it. Large ones are mapped from files.
+    pub blobs: Vec<(Blob, Bytes)>,
+    /// For a part of files, or of a user's arrays, where each image came from.
+    pub origins: HashMap<Blob, Vec<String>>,
+    /// What its user should hear: each file that was left out, and each doubt.
+    pub notes: Vec<String>,
 }
 
 /// Leaves out the megabytes of pixels.
@@ -26,119 +44,29 @@ impl std::fmt::Debug for ImageSet {
     }
 }
 
-/// Reads the set from `root/<name>/`. `mnist-sample` is built in, and needs no files.
-pub fn load(name: SetName, root: &Path) -> Result<ImageSet, Error> {
-    Folder { entry: Entry::of(name), path: root.join(name.to_string()) }.load()
-}
-
-/// The folder that should hold a set.
-pub struct Folder {
-    pub entry: Entry,
-    pub path: PathBuf,
-}
-
-impl Folder {
-    pub fn load(&self) -> Result<ImageSet, Error> {
-        let Entry { shape, classes, ref train, ref test, .. } = self.entry;
-        let mut blobs = Vec::new();
-        let mut encode = |source| {
-            let Labelled { pixels, labels } = &self.read(source)?;
-            let content = part::encode(Images { shape, pixels, labels }, classes.len());
-            let blob = Blob::of(&content);
-            blobs.push((blob, content));
-            Ok(Part { blob, images: labels.len() })
-        };
-        let train = encode(train)?;
-        let test = test.as_ref().map(encode).transpose()?;
-        let classes = classes.iter().map(|&class| class.to_owned()).collect();
-        Ok(ImageSet { info: SetInfo { shape, classes, train, test }, blobs })
-    }
-
-    fn read(&self, source: &Source) -> Result<Labelled, Error> {
-        match *source {
-            Source::BuiltIn { images, labels, count } => {
-                let file = |content: &'static [u8]| DataFile {
-                    path: self.path.clone(),
-                    content: content.into(),
-                    url: self.entry.url,
-                };
-                self.read_idx(file(images), file(labels), count)
-            }
-            Source::Idx { images, labels, count } => {
-                self.read_idx(self.file(images)?, self.file(labels)?, count)
-            }
-            Source::Usps { esl, libsvm, count } => {
-                if let Some(file) = self.find(esl, self.entry.url)? {
-                    return read_whole(file, usps::read_esl, count);
-                }
-                let file = self.find(libsvm, LIBSVM_URL)?.ok_or_else(|| self.missing(esl))?;
-                read_whole(file, usps::read_libsvm, count)
-            }
-            Source::Semeion { file, count } => read_whole(self.file(file)?, semeion::read, count),
-            Source::Cifar { batches, count } => {
-                let mut all = Labelled::default();
-                for batch in batches {
-                    let batch = read_whole(self.file(batch)?, cifar::read, count)?;
-                    all.pixels.extend(batch.pixels);
-                    all.labels.extend(batch.labels);
-                }
-                Ok(all)
-            }
-        }
-    }
-
-    fn read_idx(
-        &self,
-        images: DataFile,
-        labels: DataFile,
-        count: usize,
-    ) -> Result<Labelled, Error> {
-        let Entry { shape, classes, .. } = self.entry;
-        let pixels = images.parse(|content| {
-            let pixels = idx::read_images(content, shape)?;
-            check_count(pixels.len() / shape.values(), count, "images").map(|()| pixels)
-        })?;
-        let labels = labels.parse(|content| {
-            let labels = idx::read_labels(content, classes.len())?;
-            check_count(labels.len(), count, "labels").map(|()| labels)
-        })?;
-        Ok(Labelled { pixels, labels })
-    }
-
-    fn file(&self, name: &str) -> Result<DataFile, Error> {
-        self.find(name, self.entry.url)?.ok_or_else(|| self.missing(name))
-    }
-
-    fn find(&self, name: &str, url: &'static str) -> Result<Option<DataFile>, Error> {
-        DataFile::find(&self.path, self.entry.subfolders, name, url)
-    }
-
-    fn missing(&self, name: &str) -> Error {
-        Error::Missing {
-            folder: self.path.clone(),
-            file: name.into(),
-            fix: self.entry.how_to_get(),
-        }
+/// Reads a set, after downloading it if it is a named one that is missing.
+pub fn load(request: Request<'_>, surroundings: &Surroundings<'_>) -> Result<ImageSet, Error> {
+    match request.data.name {
+        Some(name) => named::Folder::of(name, surroundings).load(request),
+        None => own::load(request, surroundings),
     }
 }
 
-/// Reads a file that holds both images and labels.
-fn read_whole(
-    file: DataFile,
-    reader: fn(&[u8]) -> Result<Labelled, Flaw>,
-    count: usize,
-) -> Result<Labelled, Error> {
-    file.parse(|content| {
-        let images = reader(content)?;
-        check_count(images.labels.len(), count, "images").map(|()| images)
-    })
+/// All of an [`ImageSet`] but its `info`, while that is not known yet.
+#[derive(Default)]
+pub(crate) struct Contents {
+    blobs: Vec<(Blob, Bytes)>,
+    pub origins: HashMap<Blob, Vec<String>>,
+    pub notes: Vec<String>,
 }
 
-/// Notices what no reader can: a file that is cut between two images, or is another part's.
-fn check_count(found: usize, expected: usize, what: &str) -> Result<(), Flaw> {
-    if found == expected {
-        return Ok(());
+impl Contents {
+    pub fn add(&mut self, (part, content): (Part, Bytes)) -> Part {
+        self.blobs.push((part.blob, content));
+        part
     }
-    let hint = if found < expected { "is cut off or is another file" } else { "is another file" };
-    Err(Flaw::new(format!("it holds {found} {what} instead of {expected}, so it {hint}")))
+
+    pub fn into_set(self, info: SetInfo) -> ImageSet {
+        ImageSet { info, blobs: self.blobs, origins: self.origins, notes: self.notes }
+    }
 }

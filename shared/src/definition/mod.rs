@@ -11,6 +11,7 @@ mod stage;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+pub use self::sizes::VALIDATION_ONE_IN;
 use self::sizes::count_images;
 pub use self::splits::{SplitSizes, Splits};
 use self::stage::Stage;
@@ -137,6 +138,9 @@ impl Definition {
             ours.spec.search.generations = self.spec.search.generations;
         }
         theirs.spec.search = theirs.spec.search.with_unused_tables_of(&ours.spec.search);
+        if let Some((theirs, ours)) = theirs.spec.data.as_mut().zip(ours.spec.data.as_ref()) {
+            *theirs = theirs.read_like(ours);
+        }
         let json = |spec: &Spec| serde_json::json!(spec);
         let mut found = differences(&json(&ours.spec), &json(&theirs.spec));
         if found.is_empty() && ours.images != theirs.images {

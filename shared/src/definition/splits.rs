@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Definition;
 use crate::images::Blob;
-use crate::split::Split;
+use crate::split::{Draw, Split};
 
 /// How many images have each role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -35,7 +35,7 @@ pub struct Splits {
 impl Definition {
     /// The blobs that must be stored before the search is.
     pub fn blobs(&self) -> Vec<Blob> {
-        let parts = self.images.iter().flat_map(|images| [Some(images.train), images.test]);
+        let parts = self.images.iter().flat_map(|set| [Some(set.train), set.test, set.unlabelled]);
         parts.flatten().map(|part| part.blob).collect()
     }
 
@@ -43,7 +43,11 @@ impl Definition {
     pub fn split_sizes(&self) -> Option<SplitSizes> {
         let (data, images) = (self.spec.data.as_ref()?, self.images.as_ref()?);
         let (train, validation) = (data.train? as usize, data.validation? as usize);
-        let test = images.test.map_or(images.train.images - train - validation, |part| part.images);
+        let test = match images.test {
+            Some(part) => part.images,
+            None if data.path.is_some() => 0,
+            None => images.train.images - train - validation,
+        };
         Some(SplitSizes { train, validation, test })
     }
 
@@ -51,14 +55,24 @@ impl Definition {
     pub fn splits(&self, run: usize) -> Option<Splits> {
         let (images, sizes) = self.images().zip(self.split_sizes())?;
         let order = Some(self.run_seed(run).derive("split", 0));
-        let stretch = |start, count| Split { part: images.train, order, start, count };
         let drawn = sizes.train + sizes.validation;
+        // Where the training images start, and where the validation images do.
+        let (draw, train, validation) = match images.draw {
+            Draw::ValidationFirst { is_given: false, .. } if sizes.validation == 0 => {
+                (Draw::Proportional, 0, sizes.train)
+            }
+            draw @ Draw::ValidationFirst { images, .. } => {
+                (draw, images, images - sizes.validation)
+            }
+            draw => (draw, 0, sizes.train),
+        };
+        let stretch = |start, count| Split { part: images.train, order, start, count, draw };
         Some(Splits {
-            train: stretch(0, sizes.train),
-            validation: stretch(sizes.train, sizes.validation),
-            drawn: stretch(0, drawn),
+            train: stretch(train, sizes.train),
+            validation: stretch(validation, sizes.validation),
+            drawn: stretch(train.min(validation), drawn),
             test: images.test.map_or(stretch(drawn, sizes.test), Split::whole),
-            unlabelled: None,
+            unlabelled: images.unlabelled.map(Split::whole),
         })
     }
 }

@@ -22,6 +22,29 @@ pub(super) fn fill(spec: &mut Table) {
     fill_baselines(spec, &dropout["dropout"]);
 }
 
+/// Adds the batch and the length of training that suit a user's own training images. The papers'
+/// would leave a few hundred images with a dozen steps, or with thousands of passes.
+pub(super) fn suit(spec: &mut Table, labelled: usize, unlabelled: usize) {
+    let images = labelled.max(1) as i64;
+    let batch = |table: &str, most: i64| {
+        let given = spec.get(table)?.get("batch").and_then(Value::as_integer);
+        // At least 16 steps in a pass.
+        Some(given.unwrap_or((1 << (images / 16).max(8).ilog2()).min(most).min(images)).max(1))
+    };
+    let (fcae, dropout) = (batch("fcae", 128), batch("dropout", 64));
+    if let Some(batch) = fcae {
+        // The paper's 5 epochs, if that is from 200 to 2,500 steps.
+        let pass = ((images + unlabelled as i64) / batch).max(1);
+        let epochs = ((200 + pass - 1) / pass).clamp(5, 50).min(2_500 / pass).max(1);
+        merge(spec, toml! { fcae = { batch = batch, epochs = epochs } });
+    }
+    if let Some(batch) = dropout {
+        // The paper's 10,000 steps are 32 passes over its MNIST images.
+        let steps = (32 * images / batch).clamp(500, 10_000);
+        merge(spec, toml! { dropout = { batch = batch, steps = steps } });
+    }
+}
+
 /// Where a solver's setting is searched, a baseline that leaves it out takes the paper's.
 fn fill_baselines(spec: &mut Table, paper: &Value) -> Option<()> {
     let mut untuned = Table::new();

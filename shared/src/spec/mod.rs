@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::data::Data;
+pub use self::data::{Data, Size};
 pub use self::diff::differences;
 pub use self::dropout::{Dropout, NetworkName};
 pub use self::fcae::{Fcae, Fitness};

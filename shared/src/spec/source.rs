@@ -37,6 +37,16 @@ impl Source {
 
     /// The spec, with its defaults filled in and every key checked.
     pub fn parse(&self) -> Result<Spec, SpecError> {
+        self.parse_with(|_| {})
+    }
+
+    /// Like [`Source::parse`], with the batches and lengths of training that suit so many labelled
+    /// and unlabelled training images in place of the papers'.
+    pub fn parse_for(&self, labelled: usize, unlabelled: usize) -> Result<Spec, SpecError> {
+        self.parse_with(|table| defaults::suit(table, labelled, unlabelled))
+    }
+
+    fn parse_with(&self, first_defaults: impl Fn(&mut Table)) -> Result<Spec, SpecError> {
         let table = self.text.parse::<Table>().map_err(|e| self.point(e.span(), e.message()))?;
         let mut table = fold_case(table, "").map_err(|mistake| self.trace(&mistake))?;
         for assignment in &self.overrides {
@@ -44,6 +54,7 @@ impl Source {
                 .map_err(|cause| SpecError(format!("--set {assignment}: {cause}")))?;
         }
         let mut table = fold_case(table, "").map_err(|mistake| self.trace(&mistake))?;
+        first_defaults(&mut table);
         defaults::fill(&mut table);
         let mut spec: Spec =
             serde_path_to_error::deserialize(table).map_err(|error| self.trace(&reword(&error)))?;
@@ -108,7 +119,7 @@ fn fold_key(key: &str) -> String {
 
 /// Whether the string at `path` is the user's own text, and not a word that chooses an option.
 fn is_own_text(path: &str) -> bool {
-    ["name", "data.path", "data.unlabelled"].contains(&path)
+    ["name", "data.path", "data.unlabelled", "data.exclude", "data.label"].contains(&path)
 }
 
 /// Puts keys, and the words that choose among options, in the form that the docs use.
@@ -145,7 +156,7 @@ fn assign(mut table: &mut Table, assignment: &str) -> Result<(), String> {
     let last = path.pop().ok_or(FORM)?;
     let value = match text.trim().parse::<Value>() {
         // A name such as 2024 is still a name.
-        Ok(value) if value.is_str() || !is_own_text(&fold_key(key)) => value,
+        Ok(value) if value.is_str() || value.is_array() || !is_own_text(&fold_key(key)) => value,
         _ => Value::String(text.to_owned()),
     };
     for key in path {

@@ -34,9 +34,13 @@ impl Spec {
                 return Err(Mistake::new("data", "has no use with `[function]`; remove it"));
             }
             (_, None) => {
-                return Err(Mistake::new("data", "is missing; add `[data]` with the set's `name`"));
+                return Err(Mistake::new(
+                    "data",
+                    "is missing; add `[data]` with a `name` or `path`",
+                ));
             }
         }
+        self.data.iter().try_for_each(|data| data.check())?;
         self.check_search()?;
         self.final_training.check(self.objective())?;
         self.baselines().map(drop)

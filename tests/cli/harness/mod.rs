@@ -102,6 +102,7 @@ impl Site {
             command.env_remove(name);
         }
         command.env("HOME", self.folder.path()).env("SWARMTUNE_DB", &self.url);
+        command.env("SWARMTUNE_MIRROR", "off");
         command
     }
 

@@ -14,7 +14,7 @@ pub fn read(content: &[u8]) -> Result<Labelled, Flaw> {
             content.len()
         )));
     }
-    let labels = byte_labels(records.iter().map(|record| record[0]), CLASSES)?;
+    let labels = byte_labels(records.iter().map(|record| record[0]), 0, CLASSES)?;
     let planes: Vec<_> = records.iter().map(|record| &record[1..]).collect();
     Ok(Labelled { pixels: planes.concat(), labels })
 }

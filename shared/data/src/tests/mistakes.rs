@@ -5,22 +5,19 @@ use proptest::sample::Index;
 
 use super::*;
 
-#[track_caller]
-fn assert_says(message: &str, expected: &str) {
-    assert!(message.contains(expected), "{message}");
-}
-
 #[test]
 fn a_missing_set_says_which_files_go_where() {
     let root = TempDir::new().unwrap();
     for (name, fix) in [
         (SetName::Mnist, "t10k-labels-idx1-ubyte.gz from https://ossci-datasets"),
         (SetName::FashionMnist, "t10k-labels-idx1-ubyte.gz from http://fashion-mnist"),
-        (SetName::Usps, "download zip.train.gz, zip.test.gz from https://hastie"),
-        (SetName::Semeion, "download semeion.data from http://archive.ics.uci.edu"),
-        (SetName::Cifar10, "cifar-10-binary.tar.gz and unpack it"),
+        (SetName::Usps, "put usps.bz2, usps.t.bz2 from https://www.csie"),
+        (SetName::Semeion, "put semeion.data from http://archive.ics.uci.edu"),
+        (SetName::Cifar10, "put cifar-10-binary.tar.gz from https://www.cs.toronto.edu"),
+        (SetName::Stl10, "put stl10_binary.tar.gz from http://ai.stanford.edu"),
+        (SetName::Caltech101, "put caltech-101.zip from https://data.caltech.edu"),
     ] {
-        let message = crate::load(name, root.path()).unwrap_err().to_string();
+        let message = load_named(name, root.path()).unwrap_err().to_string();
         assert_says(&message, &format!("{} has no", root.path().join(name.to_string()).display()));
         assert_says(&message, fix);
     }
@@ -30,7 +27,7 @@ fn a_missing_set_says_which_files_go_where() {
 fn a_file_in_place_of_the_sets_folder_cannot_be_read() {
     let root = TempDir::new().unwrap();
     fs::write(root.path().join("usps"), "").unwrap();
-    let error = crate::load(SetName::Usps, root.path()).unwrap_err();
+    let error = load_named(SetName::Usps, root.path()).unwrap_err();
     assert!(matches!(error, Error::Unreadable { .. }), "{error}");
 }
 

@@ -1,20 +1,23 @@
 //! Writes small sets in each of the makers' formats, and reads them back.
 
+mod download;
 mod mistakes;
 mod reading;
 mod stored;
 
 use std::fs;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use swarmtune_shared::images::SetName;
 use swarmtune_shared::random::Seed;
+use swarmtune_shared::spec::Data;
 use tempfile::TempDir;
 
-use crate::catalogue::{Entry, Source};
 use crate::formats::Labelled;
-use crate::set::Folder;
-use crate::{Error, ImageSet, PartFile};
+use crate::named::Folder;
+use crate::named::catalogue::{Entry, Source};
+use crate::{Downloads, Error, ImageSet, PartFile, Request, Surroundings};
 
 /// How many images each file of a [`SmallSet`] holds.
 const COUNT: usize = 3;
@@ -33,12 +36,13 @@ const FORMS: [Form; 5] = [Form::Idx, Form::Esl, Form::Libsvm, Form::Semeion, For
 
 /// A named set cut down to its first training file, with [`COUNT`] random images in it.
 struct SmallSet {
-    folder: Folder,
+    name: SetName,
+    entry: Entry,
     images: Labelled,
     /// The makers' name for the file with the pixels, and its unpacked content.
     file: &'static str,
     content: Vec<u8>,
-    _root: TempDir,
+    root: TempDir,
 }
 
 impl SmallSet {
@@ -57,7 +61,9 @@ impl SmallSet {
             Source::BuiltIn { count, .. }
             | Source::Idx { count, .. }
             | Source::Usps { count, .. }
-            | Source::Semeion { count, .. } => *count = COUNT,
+            | Source::Semeion { count, .. }
+            | Source::Stl { count, .. }
+            | Source::Caltech { count, .. } => *count = COUNT,
         }
         let mut random = Seed(seed).stream();
         let step = if form == Form::Semeion { 255 } else { 1 };
@@ -67,8 +73,7 @@ impl SmallSet {
         let images = Labelled { pixels, labels };
 
         let root = TempDir::new().unwrap();
-        let folder = Folder { entry, path: root.path().into() };
-        let set = SmallSet { folder, content: write(form, &images), images, file, _root: root };
+        let set = SmallSet { name, entry, content: write(form, &images), images, file, root };
         if form == Form::Idx {
             let labels: Vec<_> = set.images.labels.iter().map(|&label| label as u8).collect();
             set.put("train-labels-idx1-ubyte", &idx(&[COUNT as u32], &labels));
@@ -76,22 +81,34 @@ impl SmallSet {
         set
     }
 
+    fn path(&self, file: &str) -> PathBuf {
+        self.root.path().join(self.name.to_string()).join(file)
+    }
+
     fn put(&self, name: &str, content: &[u8]) {
-        let path = self.folder.path.join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+        put(&self.path(name), content);
+    }
+
+    fn read(&self) -> Result<ImageSet, Error> {
+        self.read_with(Downloads::Off)
+    }
+
+    fn read_with(&self, downloads: Downloads) -> Result<ImageSet, Error> {
+        let surroundings = Surroundings { downloads, ..offline(self.root.path()) };
+        let folder = Folder { entry: self.entry.clone(), ..Folder::of(self.name, &surroundings) };
+        folder.load(request(&Data::default(), self.root.path()))
     }
 
     /// Loads the set with `content` as the file with the pixels.
     fn load(&self, content: &[u8]) -> Result<ImageSet, Error> {
         self.put(self.file, content);
-        self.folder.load()
+        self.read()
     }
 
     /// The message that `content` is refused with, which must name the file and a fix.
     fn refusal(&self, content: &[u8]) -> String {
         let message = self.load(content).unwrap_err().to_string();
-        let file = self.folder.path.join(self.file);
+        let file = self.path(self.file);
         assert!(message.starts_with(&format!("{}: ", file.display())), "{message}");
         assert!(message.contains("; replace it with a fresh copy from http"), "{message}");
         message
@@ -100,6 +117,30 @@ impl SmallSet {
     fn text(&self) -> &str {
         str::from_utf8(&self.content).unwrap()
     }
+}
+
+/// Keeps named sets in `root`, and never downloads.
+fn offline(root: &Path) -> Surroundings<'static> {
+    let (named_sets, cache) = (root.into(), root.join(".cache"));
+    Surroundings { named_sets, cache, downloads: Downloads::Off, progress: &() }
+}
+
+fn request<'a>(data: &'a Data, base: &'a Path) -> Request<'a> {
+    Request { data, base, seed: Seed(0), wants_unlabelled: true }
+}
+
+fn load_named(name: SetName, root: &Path) -> Result<ImageSet, Error> {
+    crate::load(request(&Data { name: Some(name), ..Data::default() }, root), &offline(root))
+}
+
+fn put(path: &Path, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+#[track_caller]
+fn assert_says(message: &str, expected: &str) {
+    assert!(message.contains(expected), "{message}");
 }
 
 fn write(form: Form, images: &Labelled) -> Vec<u8> {

@@ -69,32 +69,32 @@ fn files_are_found_where_other_tools_leave_them() {
     ] {
         let set = SmallSet::new(form, 3);
         set.put(name, &set.content);
-        assert_eq!(part(&set.folder.load().unwrap(), 0), set.images, "{name}");
+        assert_eq!(part(&set.read().unwrap(), 0), set.images, "{name}");
     }
 }
 
 #[test]
 fn a_folder_with_a_files_name_is_passed_over() {
     let set = SmallSet::new(Form::Idx, 4);
-    fs::create_dir(set.folder.path.join("train-images-idx3-ubyte")).unwrap();
+    fs::create_dir(set.path("train-images-idx3-ubyte")).unwrap();
     set.put("train-images.idx3-ubyte", &set.content);
-    assert_eq!(part(&set.folder.load().unwrap(), 0), set.images);
+    assert_eq!(part(&set.read().unwrap(), 0), set.images);
 }
 
 #[test]
 fn cifar_batches_are_joined_in_order() {
     let [mut first, second] = [5, 6].map(|seed| SmallSet::new(Form::Cifar, seed));
-    first.folder.entry.train = Source::Cifar { batches: &["a.bin", "b.bin"], count: COUNT };
+    first.entry.train = Source::Cifar { batches: &["a.bin", "b.bin"], count: COUNT };
     first.put("a.bin", &first.content);
     first.put("b.bin", &second.content);
-    let joined = part(&first.folder.load().unwrap(), 0);
+    let joined = part(&first.read().unwrap(), 0);
     assert_eq!(joined.pixels, [first.images.pixels, second.images.pixels].concat());
     assert_eq!(joined.labels, [first.images.labels, second.images.labels].concat());
 }
 
 #[test]
 fn the_sample_needs_no_files_and_is_balanced() {
-    let set = crate::load(SetName::MnistSample, "no such folder".as_ref()).unwrap();
+    let set = load_named(SetName::MnistSample, "no such folder".as_ref()).unwrap();
     let named = [set.info.train, set.info.test.unwrap()];
     // The sums of the same images' pixels, taken from the full MNIST files with NumPy.
     for (index, (per_digit, ink)) in [(400, 104_646_036), (100, 24_889_073)].into_iter().enumerate()

@@ -6,9 +6,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
-use crate::formats::Flaw;
+use crate::formats::{Flaw, unpacked};
 
-/// Several times the largest file of any named set, so that a stray file cannot fill the memory.
+/// Several times the largest file that is read whole, so that a stray file cannot fill the memory.
 const MOST_BYTES: u64 = 256 << 20;
 
 /// One of a set's files, as it is on disk.
@@ -27,20 +27,10 @@ impl DataFile {
         name: &str,
         url: &'static str,
     ) -> Result<Option<DataFile>, Error> {
-        for subfolder in [""].iter().chain(subfolders) {
-            for spelling in spellings(name) {
-                let path = folder.join(subfolder).join(spelling);
-                match read(&path) {
-                    Ok(content) => {
-                        return Ok(Some(DataFile { path, content: content.into(), url }));
-                    }
-                    // Some archives unpack each file into a folder of the same name.
-                    Err(cause) if cause.kind() == io::ErrorKind::NotFound || path.is_dir() => {}
-                    Err(cause) => return Err(Error::Unreadable { file: path, cause }),
-                }
-            }
-        }
-        Ok(None)
+        let Some(path) = locate(folder, subfolders, name)? else { return Ok(None) };
+        let content = fs::File::open(&path).and_then(read_capped);
+        let content = content.map_err(Error::unreadable(&path))?.into();
+        Ok(Some(DataFile { path, content, url }))
     }
 
     /// Gives the unpacked content to `reader`, and names this file in any complaint.
@@ -49,6 +39,23 @@ impl DataFile {
             Error::Malformed { file: self.path, cause: flaw.to_string(), url: self.url.into() }
         })
     }
+}
+
+/// Where the file that its makers call `name` is, if it is in `folder` or one of `subfolders`.
+pub fn locate(folder: &Path, subfolders: &[&str], name: &str) -> Result<Option<PathBuf>, Error> {
+    for subfolder in [""].iter().chain(subfolders) {
+        for spelling in spellings(name) {
+            let path = folder.join(subfolder).join(spelling);
+            match fs::metadata(&path) {
+                // Some archives unpack each file into a folder of the same name.
+                Ok(found) if found.is_dir() => {}
+                Ok(_) => return Ok(Some(path)),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                Err(cause) => return Err(Error::Unreadable { file: path, cause }),
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The makers' name first, then the same unpacked or packed, and with `-idx` as `.idx`.
@@ -66,10 +73,6 @@ fn spellings(name: &str) -> Vec<String> {
     names
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    read_capped(fs::File::open(path)?)
-}
-
 /// Stops one byte past the limit, which [`unpack`] then refuses.
 fn read_capped(from: impl Read) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
@@ -77,18 +80,8 @@ fn read_capped(from: impl Read) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-/// Goes by the content, since a browser may unpack a download and keep its name.
-fn unpack(content: &[u8]) -> Result<Cow<'_, [u8]>, Flaw> {
-    let unpacked = match content {
-        [0x1f, 0x8b, ..] => {
-            read_capped(flate2::bufread::MultiGzDecoder::new(content)).map(Cow::from)
-        }
-        [b'B', b'Z', b'h', ..] => {
-            read_capped(bzip2::bufread::MultiBzDecoder::new(content)).map(Cow::from)
-        }
-        _ => Ok(content.into()),
-    };
-    match unpacked {
+fn unpack(content: &[u8]) -> Result<Vec<u8>, Flaw> {
+    match unpacked(content).and_then(read_capped) {
         Err(cause) => {
             Err(Flaw::new(format!("the compressed file is cut off or damaged ({cause})")))
         }

@@ -1,0 +1,79 @@
+//! Numbers the classes that labels name, however each is spelt.
+
+use std::collections::{BTreeMap, HashMap};
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::words::{folded, natural_order};
+use crate::error::listed;
+use crate::formats::Flaw;
+
+const MOST_CLASSES: usize = u16::MAX as usize;
+
+pub struct Classes {
+    /// Numbers come in order of value, and words in that of the alphabet.
+    pub names: Vec<String>,
+    numbers: HashMap<String, u16>,
+}
+
+impl Classes {
+    pub fn of<'a>(
+        labels: impl Iterator<Item = &'a str>,
+        notes: &mut Vec<String>,
+    ) -> Result<Classes, Flaw> {
+        let mut spellings = BTreeMap::<String, BTreeMap<String, usize>>::new();
+        for label in labels {
+            *spellings.entry(identity(label)).or_default().entry(tidy(label)).or_default() += 1;
+        }
+        let (mut classes, mut merged) = (Vec::new(), Vec::new());
+        for (identity, counts) in spellings {
+            let commonest = counts.iter().max_by_key(|&(_, count)| count);
+            classes.push((commonest.expect("a class has a label").0.clone(), identity));
+            if counts.len() > 1 {
+                merged.push(Vec::from_iter(counts.into_keys()).join(", "));
+            }
+        }
+        if !merged.is_empty() {
+            notes.push(format!("each line is taken for spellings of one class:{}", listed(merged)));
+        }
+        match classes.as_slice() {
+            [(only, _)] => {
+                return Err(Flaw::new(format!(
+                    "every labelled image is of the class {only:?}, and a classifier needs two"
+                )));
+            }
+            all if all.len() > MOST_CLASSES => {
+                return Err(Flaw::new(format!("it has over {MOST_CLASSES} different labels")));
+            }
+            _ => {}
+        }
+        classes.sort_by(|a, b| natural_order(&a.0, &b.0));
+        let (names, identities): (_, Vec<_>) = classes.into_iter().unzip();
+        Ok(Classes { names, numbers: identities.into_iter().zip(0..).collect() })
+    }
+
+    /// The class of one of the labels that these were made from.
+    pub fn number(&self, label: &str) -> u16 {
+        self.numbers[&identity(label)]
+    }
+}
+
+/// Without what nobody means to write: spaces around it, and the decimals of a whole number.
+pub fn tidy(label: &str) -> String {
+    let label = label.trim();
+    let is_whole = |&(whole, decimals): &(&str, &str)| {
+        whole.parse::<i64>().is_ok() && decimals.bytes().all(|digit| digit == b'0')
+    };
+    label.split_once(['.', ',']).filter(is_whole).map_or(label, |(whole, _)| whole).nfc().collect()
+}
+
+/// The same for all spellings of one class. In a label of one or two letters, the case is meant:
+/// `a` and `A` are two glyphs, and `Aa` and `AA` two genotypes.
+fn identity(label: &str) -> String {
+    let label = tidy(label);
+    match label.parse::<i64>() {
+        Ok(number) => number.to_string(),
+        Err(_) if label.chars().count() <= 2 && label.to_lowercase() != "no" => label,
+        Err(_) => folded(&label),
+    }
+}
