@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use swarmtune_coordinator::store::StoreError;
 use swarmtune_proto::CallError;
 use swarmtune_worker::WorkerError;
+use swarmtune_worker::model::ModelError;
 
 use crate::output::Output;
 
@@ -29,6 +30,7 @@ pub fn report(error: &anyhow::Error, output: &Output) -> ExitCode {
     }
     output.error(&error.to_string());
     let is_mistake = error.is::<Mistake>()
+        || error.downcast_ref().is_some_and(ModelError::is_mistake)
         || matches!(error.downcast_ref(), Some(CallError::Mistake(_) | CallError::NotFound(_)))
         || matches!(error.downcast_ref(), Some(StoreError::Refused(_) | StoreError::NotFound(_)))
         || matches!(error.downcast_ref(), Some(WorkerError::Link(CallError::Mistake(_))));

@@ -5,7 +5,9 @@ mod compare;
 mod coordinator;
 mod dashboard;
 mod doctor;
+mod export;
 mod finals;
+mod predict;
 mod report;
 mod run;
 mod status;
@@ -48,6 +50,10 @@ pub enum Command {
     Compare(compare::Args),
     /// Write searches' plots, and their comparison, as one HTML file
     Report(report::Args),
+    /// Write a search's trained model as ONNX, safetensors and JSON
+    Export(export::Args),
+    /// Label images with an exported model, one JSON object a line
+    Predict(predict::Args),
     /// Show the connected workers and their devices
     Workers(ClusterArgs),
     /// Start no more trials of a search. Those under way finish
@@ -87,6 +93,8 @@ impl Command {
             Command::Finals(args) => finals::run(args, output).await,
             Command::Compare(args) => compare::run(args, output).await,
             Command::Report(args) => report::run(args, output).await,
+            Command::Export(args) => export::run(args, output).await,
+            Command::Predict(args) => predict::run(args, output).await,
             Command::Workers(args) => status::of_workers(args, output).await,
             Command::Pause(args) => steer::run(args, Action::Pause, output).await,
             Command::Resume(args) => steer::run(args, Action::Resume, output).await,

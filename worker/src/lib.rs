@@ -8,6 +8,7 @@ mod curve;
 mod devices;
 pub mod executor;
 mod link;
+pub mod model;
 mod outbox;
 mod station;
 mod training;

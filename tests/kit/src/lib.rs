@@ -5,6 +5,7 @@
 
 mod disk;
 mod postgres;
+mod python;
 mod sql;
 
 use std::io::Write;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 pub use disk::SmallDisk;
 pub use postgres::{Postgres, spare_port};
+pub use python::python;
 pub use sql::query;
 
 /// Says that the calling test is skipped, because it `needs` something.

@@ -22,6 +22,7 @@ mod training;
 pub use check::Report;
 pub use device::{Device, Opened, check, gpus, open};
 pub use error::Error;
+pub use kernels::NORM_EPSILON;
 pub use predictor::Predictor;
 pub use samples::Samples;
 pub use trainer::{Score, Slot, Trainer};
