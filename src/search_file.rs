@@ -58,7 +58,10 @@ impl SearchFile {
         let define = |spec, images| {
             Definition::new(spec, images).map_err(|fault| mistake(source.trace(&fault)))
         };
-        let spec = source.parse().map_err(mistake)?;
+        let mut spec = source.parse().map_err(mistake)?;
+        if let Some(program) = &mut spec.program {
+            program.workdir = resolve_workdir(path, &program.workdir)?;
+        }
         let Some(ImageSet { info, blobs, origins, notes }) = load(&spec, path)? else {
             return Ok((
                 SearchFile { definition: define(spec, None)?, contents: vec![] },
@@ -134,6 +137,13 @@ impl Progress for Bar {
     fn advance(&self, units: u64) {
         self.0.inc(units);
     }
+}
+
+/// A program's `workdir` as an absolute path. It need not exist on this machine.
+fn resolve_workdir(spec: &Path, workdir: &str) -> anyhow::Result<String> {
+    let path = std::path::absolute(spec)?.with_file_name(workdir);
+    let path = path.canonicalize().unwrap_or(path).into_os_string().into_string();
+    path.map_err(|path| mistake(format_args!("a program's folder needs a name in UTF-8: {path:?}")))
 }
 
 /// Where this user's downloads and copies are kept.

@@ -1,7 +1,8 @@
 //! Results as people read them.
 
 use comfy_table::{Table, presets};
-use swarmtune_shared::status::{Counts, SearchStatus, TestResult, WorkerStatus};
+use swarmtune_shared::program::outline;
+use swarmtune_shared::status::{Best, Counts, SearchStatus, TestResult, WorkerStatus};
 
 pub fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
@@ -18,9 +19,15 @@ pub fn fitness(value: f64) -> String {
     }
 }
 
-/// The lowest fitness of any run.
+/// The best fitness of any run.
 pub fn best_fitness(search: &SearchStatus) -> Option<f64> {
-    search.runs.iter().filter_map(|run| run.best.as_ref()?.fitness).min_by(f64::total_cmp)
+    best_of_all(search)?.fitness
+}
+
+fn best_of_all(search: &SearchStatus) -> Option<&Best> {
+    let bests = search.runs.iter().filter_map(|run| run.best.as_ref());
+    let ranked = bests.filter_map(|best| Some((search.goal.turn(best.fitness?), best)));
+    ranked.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best)
 }
 
 fn accuracy(test: Option<&TestResult>) -> String {
@@ -48,15 +55,17 @@ pub fn search(search: &SearchStatus) -> String {
     lines.extend(search.error.iter().map(|error| format!("Stopped: {error}")));
     lines.extend(search.waiting.iter().map(|waiting| format!("Waiting: {waiting}")));
 
-    let columns = if search.final_trainings.total > 0 { 4 } else { 3 };
-    let mut runs = table(&["run", "best", "fitness", "test accuracy"][..columns]);
+    let has_metrics = search.runs.iter().flat_map(|run| &run.best).any(|b| !b.metrics.is_empty());
+    let columns = if has_metrics || search.final_trainings.total > 0 { 4 } else { 3 };
+    let last = if has_metrics { "metrics" } else { "test accuracy" };
+    let mut runs = table(&["run", "best", "fitness", last][..columns]);
     for run in &search.runs {
         let Some(best) = &run.best else { continue };
         let row = [
             run.run.to_string(),
             best.params.to_string(),
             best.fitness.map(fitness).unwrap_or_default(),
-            accuracy(run.test.as_ref()),
+            if has_metrics { outline(&best.metrics) } else { accuracy(run.test.as_ref()) },
         ];
         runs.add_row(&row[..columns]);
         for baseline in run.baselines.iter().filter(|baseline| baseline.test.is_some()) {
@@ -69,6 +78,10 @@ pub fn search(search: &SearchStatus) -> String {
         }
     }
     lines.extend((!runs.is_empty()).then(|| runs.to_string()));
+    if let Some(Best { folder: Some(folder), worker: Some(worker), .. }) = best_of_all(search) {
+        let folder = folder.replace(char::is_control, " ");
+        lines.push(format!("The best trial's folder, on {worker}: {folder}"));
+    }
     lines.join("\n")
 }
 
@@ -93,6 +106,12 @@ pub fn searches(searches: &[SearchStatus]) -> String {
 pub fn workers(workers: &[WorkerStatus]) -> String {
     let mut rows = table(&["worker", "device", "model", "memory", "slots", "trials", "state"]);
     for WorkerStatus { worker, device, trials } in workers {
+        let state = match &device.fault {
+            Some(fault) => format!("set aside: {fault}"),
+            None if device.programs_only => "ready, for programs only".into(),
+            None => "ready".into(),
+        };
+        let lines = [state].into_iter().chain(device.allows.iter().map(|c| format!("allows {c}")));
         rows.add_row([
             worker.clone(),
             device.name.clone(),
@@ -100,7 +119,7 @@ pub fn workers(workers: &[WorkerStatus]) -> String {
             bytesize::ByteSize(device.memory).to_string(),
             device.slots.to_string(),
             trials.to_string(),
-            device.fault.as_ref().map_or("ready".into(), |fault| format!("set aside: {fault}")),
+            lines.collect::<Vec<_>>().join("\n"),
         ]);
     }
     if rows.is_empty() { "No worker is connected.".into() } else { rows.to_string() }

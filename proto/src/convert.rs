@@ -5,6 +5,7 @@ use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{
     DeviceInfo, Event, Heartbeat, Lease, MAX_LEASES, Offer, Report, WorkerInfo,
 };
+use swarmtune_shared::program::CommandLine;
 use swarmtune_shared::task::{Measurement, Outcome};
 use tonic::Status;
 
@@ -51,8 +52,18 @@ impl From<wire::Worker> for WorkerInfo {
 }
 
 impl From<DeviceInfo> for wire::Device {
-    fn from(DeviceInfo { name, model, memory, slots, fault }: DeviceInfo) -> Self {
-        Self { name, model, memory, slots: slots as u32, fault }
+    fn from(device: DeviceInfo) -> Self {
+        let DeviceInfo { name, model, memory, slots, fault, allows, programs_only } = device;
+        let allows = allows.into_iter().map(|CommandLine(words)| wire::CommandLine { words });
+        Self {
+            name,
+            model,
+            memory,
+            slots: slots as u32,
+            fault,
+            allows: allows.collect(),
+            programs_only,
+        }
     }
 }
 
@@ -64,6 +75,8 @@ impl From<wire::Device> for DeviceInfo {
             memory: device.memory,
             slots: device.slots as usize,
             fault: device.fault.as_deref().map(plain),
+            allows: device.allows.into_iter().map(|command| CommandLine(command.words)).collect(),
+            programs_only: device.programs_only,
         }
     }
 }
@@ -93,9 +106,17 @@ impl TryFrom<wire::Offer> for Offer {
 }
 
 impl From<Lease> for wire::Lease {
-    fn from(Lease { attempt, trial, search, task, checkpoint, alone }: Lease) -> Self {
+    fn from(Lease { attempt, trial, search, task, checkpoint, alone, workdir }: Lease) -> Self {
         let checkpoint = checkpoint.map(Into::into);
-        Self { attempt: attempt.0, trial: trial.0, search, task_json: task, checkpoint, alone }
+        Self {
+            attempt: attempt.0,
+            trial: trial.0,
+            search,
+            task_json: task,
+            checkpoint,
+            alone,
+            workdir,
+        }
     }
 }
 
@@ -110,6 +131,7 @@ impl TryFrom<wire::Lease> for Lease {
             task: lease.task_json,
             checkpoint: lease.checkpoint.map(TryInto::try_into).transpose()?,
             alone: lease.alone,
+            workdir: lease.workdir,
         })
     }
 }
@@ -151,6 +173,7 @@ impl From<Report> for wire::Report {
             Event::Finished(Outcome::Invalid(cause)) => report::Event::Invalid(cause),
             Event::Checkpoint(blob) => report::Event::Checkpoint(blob.into()),
             Event::Crashed { cause, alone } => report::Event::Crashed(wire::Crash { cause, alone }),
+            Event::Failed(cause) => report::Event::Failed(cause),
             Event::Returned => report::Event::Returned(wire::Empty {}),
         };
         Self { attempt: attempt.0, event: Some(event) }
@@ -177,6 +200,7 @@ impl TryFrom<wire::Report> for Report {
             report::Event::Crashed(wire::Crash { cause, alone }) => {
                 Event::Crashed { cause: plain(&cause), alone }
             }
+            report::Event::Failed(cause) => Event::Failed(plain(&cause)),
             report::Event::Returned(_) => Event::Returned,
         };
         Ok(Self { attempt: AttemptId(report.attempt), event })

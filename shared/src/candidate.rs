@@ -16,6 +16,9 @@ pub enum Candidate {
     Rate(Rate),
     /// A test function's coordinates.
     Point(Point),
+    /// A program's settings, by their user's names. JSON alone cannot always tell these from the
+    /// other kinds, so a reader that knows the objective builds this variant itself.
+    Params(serde_json::Map<String, serde_json::Value>),
 }
 
 /// A candidate of the dropout search.
@@ -61,6 +64,7 @@ impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Candidate::Architecture(architecture) => architecture.fmt(f),
+            Candidate::Params(params) => f.write_str(&crate::program::outline(params)),
             Candidate::Rate(rate) => {
                 let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
                 let settings =

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::images::Shape;
+use crate::program::Harvest;
 
 /// The record of one final training.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub struct Details {
     /// An auto-encoder's work on a few images.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reconstructions: Option<Reconstructions>,
+    /// What a user's program left, whose trials record nothing else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub harvest: Option<Harvest>,
 }
 
 /// The state of a training after some of its steps.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{AttemptId, TrialId, WorkerId};
 use crate::images::Blob;
+use crate::program::CommandLine;
 use crate::task::Outcome;
 
 /// The most trials that one [`Offer`] is answered with.
@@ -22,12 +23,23 @@ pub struct DeviceInfo {
     pub slots: usize,
     /// Why it is set aside, if it is.
     pub fault: Option<String>,
+    /// The users' programs that it may run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allows: Vec<CommandLine>,
+    /// Whether it runs nothing else, as a GPU does under a build without CUDA.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub programs_only: bool,
 }
 
 impl DeviceInfo {
     /// Whether this is anything faster than a processor.
     pub fn is_gpu(&self) -> bool {
         self.name != "cpu"
+    }
+
+    /// Whether it takes the trials of a search with this program, or with none.
+    pub fn takes(&self, command: Option<&CommandLine>) -> bool {
+        command.map_or(!self.programs_only, |command| self.allows.contains(command))
     }
 }
 
@@ -69,6 +81,8 @@ pub struct Lease {
     pub checkpoint: Option<Blob>,
     /// Whether it must have the device to itself, because it was there when the device crashed.
     pub alone: bool,
+    /// The folder that a program's spec names. It is no part of the task, since it can move.
+    pub workdir: Option<String>,
 }
 
 /// A worker's sign of life.
@@ -105,6 +119,8 @@ pub enum Event {
         /// Whether it had the device to itself, and so is to blame.
         alone: bool,
     },
+    /// A user's program failed, for this reason, which its neighbours had no part in.
+    Failed(String),
     /// The worker gives it back, through no fault of the trial.
     Returned,
 }

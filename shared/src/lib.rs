@@ -10,6 +10,7 @@ pub mod lease;
 pub mod network;
 mod objective;
 pub mod plan;
+pub mod program;
 pub mod random;
 pub mod space;
 pub mod spec;

@@ -3,10 +3,12 @@
 //! Invariant: a layer's numbers are those that its reader asks for, in that order. Stored swarms
 //! hold them, so a setting that is added takes a number only where a spec searches it.
 
+use serde_json::{Map, Value};
+
 use crate::candidate::{Candidate, Point, Rate};
 use crate::network::{Architecture, Block, ConvSpec, PoolSpec, Size};
 use crate::space::{Position, Section, Space};
-use crate::spec::{Dropout, Fcae, Objective, Setting, Sides, TestFunction};
+use crate::spec::{Dropout, Fcae, Objective, Params, Setting, Sides, TestFunction};
 
 /// Gives a setting's value, from the layer's next number.
 type Next<'a> = &'a mut dyn FnMut(Setting) -> f64;
@@ -21,7 +23,20 @@ impl Objective<'_> {
             ],
             Objective::Dropout(dropout) => vec![section(vec![1], |next| rate(dropout, next))],
             Objective::Function(function) => vec![section(vec![1], |next| point(function, next))],
+            // The settings outside its lists make a first section, of one layer.
+            Objective::Program(program) => {
+                let lists = program.lists().map(|(_, lengths, each)| (lengths, each));
+                let sections = [(vec![1], &program.params)].into_iter().chain(lists);
+                sections.map(|(lengths, each)| section(lengths, |next| named(each, next))).collect()
+            }
         })
+    }
+
+    /// The room that a candidate can take, counted in numbers. It is at least 1.
+    pub fn bulk(self) -> usize {
+        const BYTES_OF_A_NUMBER: usize = 32;
+        let text = if let Objective::Program(program) = self { program.most_bytes() } else { 0 };
+        self.space().most_numbers().max(text.div_ceil(BYTES_OF_A_NUMBER))
     }
 
     /// The candidate that a position in [`Objective::space`] stands for. An architecture's is the
@@ -39,6 +54,15 @@ impl Objective<'_> {
             }
             Objective::Function(function) => {
                 Candidate::Point(read(&sections[0][0], |next| point(function, next)))
+            }
+            Objective::Program(program) => {
+                let mut params = read(&sections[0][0], |next| named(&program.params, next));
+                for ((name, _, each), layers) in program.lists().zip(&sections[1..]) {
+                    let layers = layers.iter().map(|layer| read(layer, |next| named(each, next)));
+                    params.insert(name.clone(), layers.collect());
+                }
+                params.sort_keys();
+                Candidate::Params(params)
             }
         }
     }
@@ -98,4 +122,8 @@ fn rate(dropout: &Dropout, next: Next) -> Rate {
 
 fn point(function: &TestFunction, next: Next) -> Point {
     Point { x: (0..function.dimensions).map(|_| next(function.x)).collect() }
+}
+
+fn named(params: &Params, next: Next) -> Map<String, Value> {
+    params.iter().filter_map(|(name, param)| Some((name.clone(), param.read(next)?))).collect()
 }

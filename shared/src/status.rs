@@ -4,11 +4,14 @@ use std::fmt;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::candidate::Candidate;
 use crate::details::{ClassAccuracy, Details};
 use crate::images::Blob;
 use crate::lease::DeviceInfo;
+use crate::program::CommandLine;
+use crate::spec::Goal;
 
 /// Where a search stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +42,9 @@ pub struct SearchStatus {
     pub name: String,
     /// Where it stands.
     pub state: SearchState,
+    /// Which way its fitness improves.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub goal: Goal,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -63,6 +69,11 @@ pub struct SearchStatus {
 pub enum Waiting {
     /// No worker with a healthy device is connected.
     Workers,
+    /// No connected worker allows its program.
+    Program {
+        /// What a worker would have to allow.
+        command: CommandLine,
+    },
     /// A queued trial fits on no connected device.
     Memory {
         /// The bytes that it needs.
@@ -82,6 +93,11 @@ impl fmt::Display for Waiting {
         let gigabytes = |bytes: &u64| *bytes as f64 / 1e9;
         match self {
             Waiting::Workers => f.write_str("no worker with a healthy device is connected"),
+            Waiting::Program { command } => write!(
+                f,
+                "no connected worker allows its program; start one with {}",
+                command.as_allow_flag(),
+            ),
             Waiting::Memory { needed, largest } => write!(
                 f,
                 "a trial needs {:.1} GB of memory and the largest device has {:.1} GB; add a larger \
@@ -161,11 +177,52 @@ pub struct RunStatus {
 
 /// A candidate with its fitness.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "UntypedBest")]
 pub struct Best {
     /// The candidate.
     pub params: Candidate,
-    /// Lower is better. An `architecture` has none, nor has a stack between two blocks.
+    /// In its user's sign. An `architecture` has none, nor has a stack between two blocks.
     pub fitness: Option<f64>,
+    /// What else a program reported.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub metrics: Map<String, Value>,
+    /// The folder of a program's trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// The worker that has that folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
+}
+
+impl Best {
+    /// A candidate and its fitness, with nothing that a program would add.
+    pub fn new(params: Candidate, fitness: Option<f64>) -> Best {
+        Best { params, fitness, metrics: Map::new(), folder: None, worker: None }
+    }
+}
+
+/// A program's settings may be named like another objective's, and must not be read as those.
+#[derive(Deserialize)]
+struct UntypedBest {
+    params: Value,
+    fitness: Option<f64>,
+    #[serde(default)]
+    metrics: Map<String, Value>,
+    folder: Option<String>,
+    worker: Option<String>,
+}
+
+impl TryFrom<UntypedBest> for Best {
+    type Error = serde_json::Error;
+
+    fn try_from(best: UntypedBest) -> serde_json::Result<Best> {
+        let UntypedBest { params, fitness, metrics, folder, worker } = best;
+        let params = match params {
+            Value::Object(params) if folder.is_some() => Candidate::Params(params),
+            params => serde_json::from_value(params)?,
+        };
+        Ok(Best { params, fitness, metrics, folder, worker })
+    }
 }
 
 /// A fixed candidate that is trained for comparison.
@@ -188,8 +245,8 @@ pub struct TestResult {
     /// Each repeat's accuracy.
     pub repeats: Vec<Option<f64>>,
     /// The mean accuracy of each class that has test images, by name.
-    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
-    pub classes: serde_json::Map<String, serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub classes: Map<String, Value>,
     /// Why a repeat failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -283,11 +340,14 @@ pub struct Evaluation {
     /// Which particle, from 0.
     pub particle: usize,
     /// The candidate. It is passed through as the JSON that is stored.
-    pub params: serde_json::Value,
+    pub params: Value,
     /// Where it stands.
     pub state: EvaluationState,
-    /// Lower is better.
+    /// In its user's sign.
     pub fitness: Option<f64>,
+    /// What else a program reported.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub metrics: Map<String, Value>,
     /// Whether it took its result from another evaluation's training.
     pub reused: bool,
     /// How often its trial was leased.
@@ -296,6 +356,9 @@ pub struct Evaluation {
     pub worker: Option<String>,
     /// How long its trial took.
     pub seconds: Option<f64>,
+    /// The folder of a program's finished trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

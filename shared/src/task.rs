@@ -11,6 +11,7 @@ use crate::details::Details;
 use crate::function::Function;
 use crate::images::Blob;
 use crate::plan::Plan;
+use crate::program::{Call, Harvest};
 use crate::random::Seed;
 use crate::split::Split;
 
@@ -36,6 +37,8 @@ pub enum Task {
     },
     /// Train a network, then score it.
     Training(Box<Training>),
+    /// Run a user's program.
+    Program(Box<Call>),
 }
 
 /// A network to train and score.
@@ -77,7 +80,12 @@ impl Training {
 impl Task {
     /// The name under which the result can be reused.
     pub fn key(&self) -> String {
-        let json = serde_json::to_vec(&(TRAINING_VERSION, self)).expect("a task is plain data");
+        self.key_under(TRAINING_VERSION)
+    }
+
+    /// The key that this has in a search of any training `version`.
+    pub fn key_under(&self, version: u32) -> String {
+        let json = serde_json::to_vec(&(version, self)).expect("a task is plain data");
         // 128 bits are enough against chance, and halve the index.
         blake3::hash(&json).to_hex()[..32].to_owned()
     }
@@ -87,9 +95,11 @@ impl Task {
     pub fn cost(&self) -> f64 {
         const HANDLING_SECONDS: f64 = 0.0002;
         const FLOPS_PER_SECOND: f64 = 1e11;
+        const PROGRAM_SECONDS: f64 = 60.0;
         HANDLING_SECONDS
             + match self {
                 Task::Function { delay, .. } => delay.as_secs_f64(),
+                Task::Program(_) => PROGRAM_SECONDS,
                 Task::Training(training) => {
                     let Training { plan, score, .. } = &**training;
                     // A backward pass costs about two forward ones.
@@ -117,10 +127,19 @@ impl Task {
         self
     }
 
+    /// This task as that of the search with this [`Call::stamp`]. Only a program's differs by it.
+    #[must_use]
+    pub fn stamped(mut self, stamp: u64) -> Task {
+        if let Task::Program(call) = &mut self {
+            call.stamp = stamp;
+        }
+        self
+    }
+
     /// The network to train, if there is one.
     pub fn training(&self) -> Option<&Training> {
         match self {
-            Task::Function { .. } => None,
+            Task::Function { .. } | Task::Program(_) => None,
             Task::Training(training) => Some(training),
         }
     }
@@ -145,7 +164,7 @@ pub enum Outcome {
 /// What a finished trial measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
-    /// The loss on the scored images, or the function's value. Lower is better.
+    /// The loss on the scored images, or a function's or program's value. Lower is better.
     pub fitness: f64,
     /// The share of the scored images that a classifier got right.
     pub accuracy: Option<f64>,
@@ -159,6 +178,18 @@ pub struct Measurement {
     pub model: Option<Blob>,
     /// What it recorded, where the task asks for that.
     pub details: Option<Box<Details>>,
+}
+
+impl Measurement {
+    /// What a user's program left, if this is the measurement of one.
+    pub fn harvest(&self) -> Option<&Harvest> {
+        self.details.as_ref()?.harvest.as_ref()
+    }
+
+    /// The fitness as its user knows it.
+    pub fn in_users_sign(&self) -> f64 {
+        self.harvest().map_or(self.fitness, |harvest| harvest.fitness)
+    }
 }
 
 impl From<Measurement> for Outcome {

@@ -64,6 +64,18 @@ fn describe(definition: &Definition) -> Vec<(&'static str, String)> {
                 format!("{} in batches of {}", counted(dropout.steps, "step"), dropout.batch),
             ),
         ]),
+        Objective::Program(program) => {
+            let end = if spec.goal().sign() < 0.0 { "highest" } else { "lowest" };
+            lines.push(("objective", format!("the {end} fitness that the program reports")));
+            lines.extend(program.describe().into_iter().map(|setting| ("", setting)));
+            let limit = program.timeout.map(humantime::format_duration);
+            let limit = limit.map(|limit| format!(", for up to {limit}")).unwrap_or_default();
+            lines.push((
+                "each trial",
+                format!("`{}` in {}{limit}", program.command, program.workdir),
+            ));
+            lines.push(("a worker", format!("needs {}", program.command.as_allow_flag())));
+        }
         Objective::Function(function) => lines.extend([
             (
                 "objective",

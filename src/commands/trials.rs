@@ -36,11 +36,17 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let stream = async |client: &Client| {
         let mut page = client.trials(&args.name, None).await?;
+        let is_program = client.definition(&args.name).await?.spec().program.is_some();
         if args.csv {
-            writeln!(io::stdout(), "{}", COLUMNS.join(","))?;
+            let more = if is_program { ",metrics,folder" } else { "" };
+            writeln!(io::stdout(), "{}{more}", COLUMNS.join(","))?;
         }
         while !page.is_empty() {
-            io::stdout().write_all(&if args.csv { as_csv(&page)? } else { as_json(&page)? })?;
+            io::stdout().write_all(&if args.csv {
+                as_csv(&page, is_program)?
+            } else {
+                as_json(&page)?
+            })?;
             page = client.trials(&args.name, page.last()).await?;
         }
         Ok(())
@@ -57,13 +63,20 @@ fn as_json(page: &[Evaluation]) -> anyhow::Result<Vec<u8>> {
     Ok(lines)
 }
 
-fn as_csv(page: &[Evaluation]) -> anyhow::Result<Vec<u8>> {
+fn as_csv(page: &[Evaluation], is_program: bool) -> anyhow::Result<Vec<u8>> {
     let mut rows = csv::Writer::from_writer(Vec::new());
     for e in page {
         let (worker, error) = (e.worker.as_deref().map(inert), e.error.as_deref().map(inert));
         let place = (e.run, e.block, e.generation, e.particle);
         let result = (e.params.to_string(), e.state, e.fitness, e.reused);
-        rows.serialize((place, result, (e.attempts, worker, e.seconds, error)))?;
+        let more = match is_program {
+            true => vec![
+                serde_json::to_string(&e.metrics)?,
+                e.folder.as_deref().map(inert).unwrap_or_default(),
+            ],
+            false => Vec::new(),
+        };
+        rows.serialize((place, result, (e.attempts, worker, e.seconds, error), more))?;
     }
     Ok(rows.into_inner()?)
 }

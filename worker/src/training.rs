@@ -69,8 +69,12 @@ pub(crate) fn train(
             Loss::CrossEntropy => None,
         };
         let confusion = Details::confusion_of(&score.answers);
-        measurement.details =
-            Some(Box::new(Details { curve: curve.points, confusion, reconstructions }));
+        measurement.details = Some(Box::new(Details {
+            curve: curve.points,
+            confusion,
+            reconstructions,
+            harvest: None,
+        }));
     }
     Ok((measurement, if training.keep_model { trainer.weights()? } else { Vec::new() }))
 }

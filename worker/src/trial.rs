@@ -58,6 +58,7 @@ pub fn run(
     let measured = match task {
         Task::Function { function, x, delay, .. } => wait(*delay, watcher)
             .map(|()| (Measurement { fitness: function.at(x), ..Default::default() }, Vec::new())),
+        Task::Program(_) => unreachable!("a program has a supervisor, and takes no slot"),
         Task::Training(training) => train(slot, training, inputs, checkpoint, watcher),
     };
     match measured {

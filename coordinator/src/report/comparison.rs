@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::Definition;
-use swarmtune_shared::spec::{Fitness, Objective};
+use swarmtune_shared::spec::{Fitness, Goal, Objective};
 use swarmtune_shared::status::{SearchState, SearchStatus, TestResult, mean_and_deviation};
 
 use super::signed_rank_test;
@@ -23,7 +23,7 @@ const FEWEST_PAIRS: usize = 6;
 pub enum Measure {
     /// Higher is better.
     TestAccuracy,
-    /// For searches with no final training. Lower is better.
+    /// For searches with no final training. Lower is better, unless their goal is to maximize.
     Fitness,
 }
 
@@ -147,11 +147,12 @@ impl Comparison {
             }
         }
         rows.extend(baselines);
-        Ok(Comparison::of_rows(measure, rows))
+        Ok(Comparison::of_rows(measure, first.spec().goal(), rows))
     }
 
-    fn of_rows(measure: Measure, mut rows: Vec<Row>) -> Comparison {
-        let loss = |row: &Row| if measure == Measure::Fitness { row.mean } else { -row.mean };
+    fn of_rows(measure: Measure, goal: Goal, mut rows: Vec<Row>) -> Comparison {
+        let goal = if measure == Measure::Fitness { goal } else { Goal::Maximize };
+        let loss = |row: &Row| goal.turn(row.mean);
         let best =
             rows.iter().min_by(|a, b| loss(a).total_cmp(&loss(b))).expect("there is a row").clone();
         for row in &mut rows {
@@ -200,6 +201,8 @@ fn obstacle(measure: Measure, a: &Definition, b: &Definition) -> Option<&'static
                 && (a.fitness == Fitness::Validation || (a.blocks, b.blocks) == (1, 1))
         }
         (Objective::Dropout(_), Objective::Dropout(_)) => true,
+        // Only their user knows whether two programs report the same measure.
+        (Objective::Program(a), Objective::Program(b)) => a.goal == b.goal,
         _ => false,
     };
     let counts_repeats =
@@ -277,7 +280,14 @@ fn mean_settings(candidates: &[&Candidate]) -> Map<String, Value> {
     let mut settings = Vec::new();
     for candidate in candidates {
         match candidate {
-            Candidate::Rate(rate) => settings.extend(rate.settings()),
+            Candidate::Rate(rate) => rate.settings().for_each(|setting| settings.push(setting)),
+            // A list counts by its length.
+            Candidate::Params(params) => {
+                settings.extend(params.iter().filter_map(|(name, value)| {
+                    let length = value.as_array().map(|layers| layers.len() as f64);
+                    Some((name.as_str(), value.as_f64().or(length)?))
+                }))
+            }
             Candidate::Architecture(architecture) => {
                 let layers = || architecture.0.iter().flat_map(|block| &block.conv);
                 settings.push(("conv_layers", layers().count() as f64));
@@ -314,7 +324,7 @@ mod tests {
             [6.0, 3.0, 2.0, 1.0, 0.0, -1.0],
         ];
         let rows = values.map(|values| row(String::new(), values[..runs].to_vec(), &[]));
-        Comparison::of_rows(measure, rows.to_vec())
+        Comparison::of_rows(measure, Goal::Minimize, rows.to_vec())
             .searches
             .iter()
             .map(|row| row.standing)

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use swarmtune_shared::ids::{AttemptId, SearchId, TrialId};
+use swarmtune_shared::ids::{AttemptId, SearchId, TrialId, WorkerId};
 use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{Lease, MAX_LEASES, Offer};
+use swarmtune_shared::program::CommandLine;
 
 /// A slot is given about this much work at once, so that very short trials share a round trip.
 pub(crate) const BATCH_SECONDS: f64 = 0.025;
@@ -19,14 +20,19 @@ pub(crate) struct Queued {
     pub task: String,
     pub checkpoint: Option<Blob>,
     pub alone: bool,
+    pub workdir: Option<String>,
     pub cost: f64,
     pub memory: u64,
     pub trains: bool,
+    /// The workers that must not get it.
+    pub shuns: Vec<WorkerId>,
 }
 
 /// One search's next trials, in the order in which they should start.
 pub(crate) struct Queue {
     pub search: SearchId,
+    /// The program that its trials run.
+    pub command: Option<CommandLine>,
     /// The slots that the search holds.
     pub load: f64,
     pub trials: VecDeque<Queued>,
@@ -76,7 +82,7 @@ pub(crate) fn pack(
             let mut cost = 0.0;
             while let Some(next) = queue.trials.remove(place) {
                 cost += next.cost;
-                bytes[index] += next.task.len();
+                bytes[index] += next.task.len() + next.workdir.as_ref().map_or(0, String::len);
                 // A trial that must be alone holds the device up, so nothing queues behind it.
                 let is_last = next.alone;
                 leases.push(next.lease(AttemptId(offer.first_attempt.0 + leases.len() as i64)));
@@ -105,8 +111,12 @@ fn neediest<'a>(
     offer: &Offer,
     fairness: &Fairness,
 ) -> Option<(&'a mut Queue, usize)> {
-    let fitting = queues.iter_mut().filter_map(|queue| {
-        let place = queue.trials.iter().position(|trial| trial.memory <= offer.device.memory)?;
+    let fits = |trial: &Queued| {
+        trial.memory <= offer.device.memory && !trial.shuns.contains(&offer.worker.id)
+    };
+    let allowed = queues.iter_mut().filter(|queue| offer.device.takes(queue.command.as_ref()));
+    let fitting = allowed.filter_map(|queue| {
+        let place = queue.trials.iter().position(fits)?;
         Some((queue, place))
     });
     fitting.min_by(|(a, _), (b, _)| {
@@ -117,14 +127,13 @@ fn neediest<'a>(
 
 impl Queued {
     fn lease(self, attempt: AttemptId) -> Lease {
-        let Queued { trial, search, task, checkpoint, alone, .. } = self;
-        Lease { attempt, trial, search, task, checkpoint, alone }
+        let Queued { trial, search, task, checkpoint, alone, workdir, .. } = self;
+        Lease { attempt, trial, search, task, checkpoint, alone, workdir }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use swarmtune_shared::ids::WorkerId;
     use swarmtune_shared::lease::{DeviceInfo, WorkerInfo};
 
     use super::*;
@@ -146,8 +155,10 @@ mod tests {
             cost,
             memory: count - n,
             trains: false,
+            workdir: None,
+            shuns: Vec::new(),
         });
-        Queue { search: SearchId(search), load, trials: trials.collect() }
+        Queue { search: SearchId(search), command: None, load, trials: trials.collect() }
     }
 
     fn searches(leases: &[Lease]) -> String {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use swarmtune_shared::ids::{AttemptId, SearchId, TrialId};
 use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{Event, Heartbeat, Report};
-use swarmtune_shared::task::Outcome;
+use swarmtune_shared::task::{Measurement, Outcome};
 
 use super::ledger::{Happening, Ledger};
 use super::sql::{Tx, Value, column, json, values};
@@ -125,7 +125,7 @@ impl Changes {
         for (trial, Open { ledger, search, is_brief, ended, .. }) in &self.0 {
             for (attempt, ending) in ended {
                 let (trial, attempt, error) = (trial.0, attempt.to_string(), ledger.error());
-                let fitness = ledger.measurement().map(|measurement| measurement.fitness);
+                let fitness = ledger.measurement().map(Measurement::in_users_sign);
                 if error.is_some() || matches!(*ending, "lost" | "crashed") {
                     tracing::warn!(search, trial, attempt, error, "attempt {ending}");
                 } else if !is_brief {

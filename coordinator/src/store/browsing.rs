@@ -92,9 +92,7 @@ impl Browsing {
     async fn rows(&self, tx: &mut Tx, search: &Search, limit: usize) -> Result<Vec<Evaluation>> {
         let arguments = [self.filter(search), values![limit, self.offset]].concat();
         let rows: Vec<EvaluationRow> = tx.all(self.sql(), arguments).await?;
-        let sign = search.definition.spec().goal().sign();
-        let signed = |e: Evaluation| Evaluation { fitness: e.fitness.map(|f| sign * f), ..e };
-        rows.into_iter().map(|row| evaluations::read(row).map(signed)).collect()
+        evaluations::read(tx, search.definition.spec(), rows).await
     }
 }
 

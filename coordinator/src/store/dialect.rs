@@ -7,6 +7,7 @@ use sqlx::{AssertSqlSafe, SqlSafeStr};
 const MIGRATIONS: &[(&str, &str)] = &[
     ("initial", include_str!("../../migrations/0001_initial.sql")),
     ("stacks and details", include_str!("../../migrations/0002_stacks_and_details.sql")),
+    ("programs", include_str!("../../migrations/0003_programs.sql")),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

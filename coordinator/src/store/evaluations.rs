@@ -3,32 +3,48 @@
 use swarmtune_shared::spec::Spec;
 use swarmtune_shared::status::Evaluation;
 
-use super::sql::{values, word};
-use super::{Result, Store, status};
+use super::sql::{Tx, values, word};
+use super::{Result, Store, programs, status};
 
 /// The most evaluations in a page, and the most numbers in all their candidates.
 const PAGE_ROWS: usize = 5000;
 const PAGE_NUMBERS: usize = 50_000;
+/// The most evaluations in a page where each may bring a program's metrics.
+const PAGE_ROWS_OF_A_PROGRAM: usize = 1000;
 
 type Text = Option<String>;
 pub(super) type EvaluationRow =
-    (i64, i64, i64, i64, String, String, Option<f64>, i64, i64, Text, Option<f64>, Text);
+    (i64, i64, i64, i64, String, String, Option<f64>, i64, i64, Text, Option<f64>, Text, i64);
 
 /// Selects [`EvaluationRow`]s from `particles`.
 macro_rules! select_evaluations {
     ($($rest:expr),*) => {
         concat!(
             "SELECT run, block, generation, particle, params, state, fitness, reused, attempts,
-                 worker, seconds, error FROM particles ",
+                 worker, seconds, error, trial_id FROM particles ",
             $($rest),*
         )
     };
 }
 pub(super) use select_evaluations;
 
-pub(super) fn read(row: EvaluationRow) -> Result<Evaluation> {
+/// The evaluations of `rows`, with their fitness in the user's sign.
+pub(super) async fn read(
+    tx: &mut Tx,
+    spec: &Spec,
+    rows: Vec<EvaluationRow>,
+) -> Result<Vec<Evaluation>> {
+    let trials = Vec::from_iter(rows.iter().map(|&(.., trial)| trial));
+    let mut page = rows.into_iter().map(|row| read_row(spec, row)).collect::<Result<Vec<_>>>()?;
+    if spec.program.is_some() {
+        programs::complete_evaluations(tx, &mut page, trials).await?;
+    }
+    Ok(page)
+}
+
+fn read_row(spec: &Spec, row: EvaluationRow) -> Result<Evaluation> {
     let (run, block, generation, particle, params, state, fitness, ..) = row;
-    let (.., reused, attempts, worker, seconds, error) = row;
+    let (.., reused, attempts, worker, seconds, error, _) = row;
     Ok(Evaluation {
         run: run as usize,
         block: block as usize,
@@ -36,19 +52,22 @@ pub(super) fn read(row: EvaluationRow) -> Result<Evaluation> {
         particle: particle as usize,
         params: serde_json::from_str(&params)?,
         state: word(state)?,
-        fitness,
+        fitness: fitness.map(|stored| spec.goal().turn(stored)),
+        metrics: serde_json::Map::new(),
         reused: reused == 1,
         attempts: attempts as u64,
         worker,
         seconds,
+        folder: None,
         error,
     })
 }
 
 /// How many of a search's evaluations are read at once.
 pub(super) fn page_rows(spec: &Spec) -> usize {
-    let numbers = spec.objective().space().most_numbers() * spec.swarms();
-    (PAGE_NUMBERS / numbers.max(1)).clamp(1, PAGE_ROWS)
+    let numbers = spec.objective().bulk() * spec.swarms();
+    let most = if spec.program.is_some() { PAGE_ROWS_OF_A_PROGRAM } else { PAGE_ROWS };
+    (PAGE_NUMBERS / numbers.max(1)).clamp(1, most)
 }
 
 impl Store {
@@ -69,6 +88,6 @@ impl Store {
         );
         let page = page_rows(search.definition.spec());
         let rows = tx.all(sql, values![search.id, run, block, generation, particle, page]).await?;
-        rows.into_iter().map(read).collect()
+        read(&mut tx, search.definition.spec(), rows).await
     }
 }

@@ -8,15 +8,18 @@ use std::collections::{HashMap, HashSet};
 use swarmtune_shared::ids::{AttemptId, SearchId, TrialId};
 use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{Lease, MAX_LEASES, Offer};
+use swarmtune_shared::program::CommandLine;
 use swarmtune_shared::task::TRAINING_VERSION;
 
 use super::ledger::Happening;
 use super::sql::{Tx, column, values};
-use super::{Result, Store, StoreError, Terms, attempts, devices, trials};
+use super::{Result, Store, StoreError, Terms, attempts, devices, programs, trials};
 use crate::schedule::{BATCH_SECONDS, Fairness, Queue, Queued, pack};
 
 /// The most trials that are read from one search's queue in one round.
 const MAX_CLAIMED: usize = 4096;
+/// How far past its next trials a program's queue is read, since those may shun all who ask.
+const LOOK_AHEAD: usize = 64;
 
 /// What one round of leasing did.
 #[derive(Debug)]
@@ -36,6 +39,9 @@ struct Backlog {
     cost: f64,
     /// Processors leave alone the trainings that fit in this many bytes.
     gpu_memory: Option<u64>,
+    /// Its program, and the folder to run that in.
+    command: Option<CommandLine>,
+    workdir: Option<String>,
 }
 
 impl Store {
@@ -46,10 +52,10 @@ impl Store {
         let firsts = column(offers.iter().map(|offer| offer.first_attempt));
         let mut granted = HashMap::new();
         for (first,) in tx.batch::<(i64,)>(sql, values![], firsts).await? {
-            type Row = (i64, i64, String, String, Option<String>, Option<i64>, i64);
+            type Row = (i64, i64, String, String, Option<String>, Option<i64>, i64, Option<String>);
             let rows: Vec<Row> = tx
                 .all(
-                    "SELECT a.id, t.id, s.name, t.task, t.checkpoint, b.bytes, t.alone
+                    "SELECT a.id, t.id, s.name, t.task, t.checkpoint, b.bytes, t.alone, s.workdir
                      FROM attempts a JOIN trials t ON t.id = a.trial_id JOIN searches s ON s.id = t.search_id
                      LEFT JOIN blobs b ON b.hash = t.checkpoint
                      WHERE a.id >= ? AND a.id < ? AND a.ending IS NULL ORDER BY a.id",
@@ -57,10 +63,18 @@ impl Store {
                 )
                 .await?;
             let mut leases = Vec::new();
-            for (attempt, trial, search, task, hash, bytes, alone) in rows {
+            for (attempt, trial, search, task, hash, bytes, alone, workdir) in rows {
                 let (attempt, trial, checkpoint) =
                     (AttemptId(attempt), TrialId(trial), blob(hash, bytes)?);
-                leases.push(Lease { attempt, trial, search, task, checkpoint, alone: alone == 1 });
+                leases.push(Lease {
+                    attempt,
+                    trial,
+                    search,
+                    task,
+                    checkpoint,
+                    alone: alone == 1,
+                    workdir,
+                });
             }
             granted.insert(AttemptId(first), leases);
         }
@@ -94,7 +108,8 @@ impl Store {
                 let (trials, copied) = claim(&mut tx, backlog, &asking, &mut keys).await?;
                 granted.queue_changed |= copied;
                 let load = loads.get(&backlog.id.0).copied().unwrap_or(0.0);
-                queues.push(Queue { search: backlog.id, load, trials: trials.into() });
+                let command = backlog.command.clone();
+                queues.push(Queue { search: backlog.id, command, load, trials: trials.into() });
             }
             let packed = pack(&asking, queues, fairness);
             start_attempts(&mut tx, &asking, &packed, terms).await?;
@@ -107,6 +122,7 @@ impl Store {
         }
 
         let idle = gpus.iter().filter(|&&i| granted.leases[i].is_empty()).map(|&i| offers[i]);
+        let idle = idle.filter(|offer| offer.device.takes(None));
         let overtaken = on_processors(&mut tx, &idle.collect::<Vec<_>>(), terms).await?;
         granted.queue_changed |= !overtaken.is_empty();
         attempts::settle_all(&mut tx, overtaken, Happening::Superseded).await?.commit(tx).await?;
@@ -121,9 +137,10 @@ fn blob(hash: Option<String>, bytes: Option<i64>) -> Result<Option<Blob>> {
 }
 
 async fn backlogs(tx: &mut Tx, terms: Terms) -> Result<Vec<Backlog>> {
-    let rows: Vec<(i64, String, f64, i64)> = tx
+    let rows: Vec<(i64, String, f64, i64, Option<String>, Option<String>)> = tx
         .all(
-            "SELECT s.id, s.name, t.cost, t.trains FROM searches s JOIN trials t ON t.id = (
+            "SELECT s.id, s.name, t.cost, t.trains, s.command, s.workdir
+             FROM searches s JOIN trials t ON t.id = (
                  SELECT id FROM trials WHERE search_id = s.id AND state = 'queued'
                  ORDER BY generation, cost DESC, id LIMIT 1)
              WHERE s.state = 'running' AND s.training_version = ? AND s.id = COALESCE(?, s.id)
@@ -132,10 +149,11 @@ async fn backlogs(tx: &mut Tx, terms: Terms) -> Result<Vec<Backlog>> {
         )
         .await?;
     let mut backlogs = Vec::new();
-    for (id, name, cost, trains) in rows {
+    for (id, name, cost, trains, command, workdir) in rows {
         let id = SearchId(id);
         let gpu_memory = if trains == 1 { devices::largest(tx, id).await?.of_gpus } else { None };
-        backlogs.push(Backlog { id, name, cost, gpu_memory });
+        let command = command.as_deref().map(serde_json::from_str).transpose()?;
+        backlogs.push(Backlog { id, name, cost, gpu_memory, command, workdir });
     }
     Ok(backlogs)
 }
@@ -164,10 +182,14 @@ async fn claim(
     offers: &[&Offer],
     keys: &mut HashSet<String>,
 ) -> Result<(Vec<Queued>, bool)> {
-    let slots: usize = offers.iter().map(|offer| offer.free_slots).sum();
+    let takers = || offers.iter().filter(|offer| offer.device.takes(backlog.command.as_ref()));
+    let Some(memory) = takers().map(|offer| offer.device.memory).max() else {
+        return Ok((Vec::new(), false));
+    };
+    let spare = if backlog.command.is_some() { LOOK_AHEAD } else { 0 };
+    let slots = spare + takers().map(|offer| offer.free_slots).sum::<usize>();
     let wanted =
         slots.saturating_mul((BATCH_SECONDS / backlog.cost).max(1.0) as usize).min(MAX_CLAIMED);
-    let memory = offers.iter().map(|offer| offer.device.memory).max().unwrap_or(0);
     let left_to_gpus = backlog.gpu_memory.filter(|_| !offers[0].device.is_gpu());
 
     type Row = (i64, String, String, f64, i64, i64, i64, Option<String>, Option<i64>, Option<i64>);
@@ -190,8 +212,23 @@ async fn claim(
         } else if keys.insert(key) {
             let (search, checkpoint) = (backlog.name.clone(), blob(hash, bytes)?);
             let (memory, trains, alone) = (memory as u64, trains == 1, alone == 1);
-            queued.push(Queued { trial, search, task, checkpoint, alone, cost, memory, trains });
+            let (workdir, shuns) = (backlog.workdir.clone(), Vec::new());
+            queued.push(Queued {
+                trial,
+                search,
+                task,
+                checkpoint,
+                alone,
+                workdir,
+                cost,
+                memory,
+                trains,
+                shuns,
+            });
         }
+    }
+    if let Some(command) = &backlog.command {
+        programs::shun_failures(tx, backlog.id, command, &mut queued).await?;
     }
     trials::copy_results(tx, &copies).await?;
     Ok((queued, !copies.is_empty()))

@@ -8,7 +8,7 @@ use swarmtune_shared::ids::AttemptId;
 use swarmtune_shared::lease::Event;
 use swarmtune_shared::task::{Measurement, Outcome};
 
-/// Crashes with a device to itself, after which a trial is failed.
+/// Crashes with a device to itself, or failures of a program, after which a trial is failed.
 const MAX_CRASHES: i64 = 3;
 /// Leases lost with no checkpoint between them, after which a trial is failed.
 const MAX_LOSSES: i64 = 5;
@@ -75,6 +75,13 @@ impl Ledger {
                 self.crashes += i64::from(alone);
                 if self.crashes >= MAX_CRASHES {
                     self.finish(End::Failed(format!("it crashed {MAX_CRASHES} times: {cause}")));
+                }
+                "crashed"
+            }
+            Happening::Reported(Event::Failed(cause)) => {
+                self.crashes += 1;
+                if self.crashes >= MAX_CRASHES {
+                    self.finish(End::Failed(format!("it failed {MAX_CRASHES} times: {cause}")));
                 }
                 "crashed"
             }

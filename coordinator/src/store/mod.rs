@@ -17,6 +17,7 @@ mod finals;
 mod leasing;
 mod ledger;
 mod models;
+mod programs;
 mod runs;
 mod searches;
 mod sql;

@@ -189,7 +189,10 @@ impl<'a> Run<'a> {
                 return self.search.set_state(tx, SearchState::Failed, Some(error)).await;
             }
         };
-        let task = |candidate| models::wanted(definition, run, candidate, Purpose::Search, model);
+        let task = |candidate| {
+            let wanted = models::wanted(definition, run, candidate, Purpose::Search, model);
+            wanted.map(|task| task.stamped(self.search.stamp))
+        };
         let assigned =
             trials::enqueue(tx, origin, &Vec::from_iter(candidates.iter().map(task))).await?;
 

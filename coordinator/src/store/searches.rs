@@ -4,6 +4,7 @@ use swarmtune_proto::{Action, Submitted};
 use swarmtune_shared::definition::Definition;
 use swarmtune_shared::ids::SearchId;
 use swarmtune_shared::images::Blob;
+use swarmtune_shared::random::Seed;
 use swarmtune_shared::status::{SearchState, Waiting};
 use swarmtune_shared::task::TRAINING_VERSION;
 
@@ -27,15 +28,17 @@ pub(super) struct Search {
     pub training_version: u32,
     pub state: SearchState,
     pub error: Option<String>,
+    /// Unlike its id and its name, this is not met again in a new database.
+    pub stamp: u64,
 }
 
-pub(super) type SearchRow = (i64, String, String, i64, String, Option<String>);
+pub(super) type SearchRow = (i64, String, String, i64, String, Option<String>, f64);
 
 /// Selects [`SearchRow`]s from `searches s`.
 macro_rules! select_searches {
     ($rest:literal) => {
         concat!(
-            "SELECT id, name, definition, training_version, state, error FROM searches s ",
+            "SELECT id, name, definition, training_version, state, error, created_at FROM searches s ",
             $rest
         )
     };
@@ -43,7 +46,9 @@ macro_rules! select_searches {
 pub(super) use select_searches;
 
 impl Search {
-    pub fn new((id, name, definition, version, state, error): SearchRow) -> Result<Search> {
+    pub fn new(
+        (id, name, definition, version, state, error, created_at): SearchRow,
+    ) -> Result<Search> {
         let (definition, state) = (serde_json::from_str(&definition)?, word(state)?);
         Ok(Search {
             id: SearchId(id),
@@ -52,6 +57,7 @@ impl Search {
             training_version: version as u32,
             state,
             error,
+            stamp: Seed(created_at.to_bits()).derive("search", id as u64).0,
         })
     }
 
@@ -163,8 +169,16 @@ async fn add(tx: &mut Tx, definition: &Definition) -> Result<Submission> {
     let rows = definition.blobs().iter().map(|blob| values![id, blob.hash]).collect();
     let sql = "INSERT INTO search_blobs VALUES {rows} ON CONFLICT DO NOTHING";
     tx.execute_batch(sql, values![], rows).await?;
+    note_program(tx, SearchId(id), definition).await?;
     add_runs(tx, SearchId(id), 0..spec.runs).await?;
     Ok(Submission::Stored(Submitted::Added))
+}
+
+/// Copies what leasing needs to know of a program out of its definition.
+async fn note_program(tx: &mut Tx, search: SearchId, definition: &Definition) -> Result<()> {
+    let Some(program) = &definition.spec().program else { return Ok(()) };
+    let sql = "UPDATE searches SET command = ?, workdir = ? WHERE id = ?";
+    tx.execute(sql, values![json(&program.command), program.workdir.as_str(), search]).await
 }
 
 async fn add_runs(tx: &mut Tx, search: SearchId, runs: std::ops::Range<usize>) -> Result<()> {
@@ -191,6 +205,7 @@ async fn extend(tx: &mut Tx, search: Search, given: &Definition) -> Result<Submi
     let (old, new) = (search.definition.spec(), extended.spec());
     let sql = "UPDATE searches SET definition = ? WHERE id = ?";
     tx.execute(sql, values![json(&extended), search.id]).await?;
+    note_program(tx, search.id, &extended).await?;
     add_runs(tx, search.id, old.runs..new.runs).await?;
     let replanned = old.search.generations != new.search.generations
         || old.final_training != new.final_training;

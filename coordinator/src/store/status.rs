@@ -3,6 +3,7 @@
 //! Invariant: no answer costs more for a search's history. A status reads each run's totals and
 //! its one open generation.
 
+use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::Definition;
 use swarmtune_shared::status::{
     Baseline, Best, Counts, Progress, RunStatus, SearchState, SearchStatus, TestResult, Waiting,
@@ -11,7 +12,7 @@ use swarmtune_shared::task::TRAINING_VERSION;
 
 use super::searches::{self, Search, select_searches};
 use super::sql::{Tx, values, word};
-use super::{Result, Store, devices, finals};
+use super::{Result, Store, devices, finals, programs};
 
 /// How much work the whole database holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,9 +92,19 @@ pub(super) async fn status(tx: &mut Tx, search: Search) -> Result<SearchStatus> 
             .collect(),
     });
     let runs = runs.collect();
-    let waiting = waiting(tx, &search).await?;
+    let (waiting, goal) = (waiting(tx, &search).await?, spec.goal());
     let Search { name, state, error, .. } = search;
-    Ok(SearchStatus { name, state, error, waiting, evaluations, copied, final_trainings, runs })
+    Ok(SearchStatus {
+        name,
+        state,
+        goal,
+        error,
+        waiting,
+        evaluations,
+        copied,
+        final_trainings,
+        runs,
+    })
 }
 
 /// Adds a search's evaluations to `counts`. Returns each run's best, and how many were copied.
@@ -136,13 +147,28 @@ async fn progress(
             }
         }
         bests.push(match best {
-            Some((params, fitness)) => {
-                Some(Best { params: serde_json::from_str(&params)?, fitness })
-            }
+            Some((params, fitness)) => Some(read_best(tx, search, run, &params, fitness).await?),
             None => None,
         });
     }
     Ok((bests, all_copied))
+}
+
+async fn read_best(
+    tx: &mut Tx,
+    search: &Search,
+    run: usize,
+    params: &str,
+    stored: Option<f64>,
+) -> Result<Best> {
+    let spec = search.definition.spec();
+    let fitness = stored.map(|stored| spec.goal().turn(stored));
+    if spec.program.is_none() {
+        return Ok(Best::new(serde_json::from_str(params)?, fitness));
+    }
+    let mut best = Best::new(Candidate::Params(serde_json::from_str(params)?), fitness);
+    programs::complete_best(tx, search, run, &mut best).await?;
+    Ok(best)
 }
 
 async fn waiting(tx: &mut Tx, search: &Search) -> Result<Option<Waiting>> {
@@ -150,6 +176,10 @@ async fn waiting(tx: &mut Tx, search: &Search) -> Result<Option<Waiting>> {
         return Ok(None);
     } else if let Some(release) = search.of_another_release() {
         return Ok(Some(release));
+    } else if let Some(program) = &search.definition.spec().program {
+        let command = program.command.clone();
+        let takers = programs::takers(tx, search.id, &command).await?;
+        return Ok(takers.is_empty().then_some(Waiting::Program { command }));
     }
     let Some(largest) = devices::largest(tx, search.id).await?.of_all else {
         return Ok(Some(Waiting::Workers));

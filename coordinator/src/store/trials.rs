@@ -2,7 +2,7 @@
 //!
 //! Invariant: no candidate is trained twice. A search has one trial for each key, which its
 //! evaluations share, also while it runs. A trial of the same key in another search is its twin,
-//! and a twin's result is copied.
+//! and a twin's result is copied. A program's task bears its search's stamp, and so has no twin.
 
 use std::collections::HashMap;
 

@@ -79,7 +79,9 @@ pub fn finished(fitness: f64) -> Event {
 pub fn result_of(lease: &Lease) -> Event {
     finished(match serde_json::from_str(&lease.task).unwrap() {
         Task::Function { function, x, .. } => function.at(&x),
-        Task::Training(_) => f64::from(Blob::of(lease.task.as_bytes()).hash.as_bytes()[0]),
+        Task::Training(_) | Task::Program(_) => {
+            f64::from(Blob::of(lease.task.as_bytes()).hash.as_bytes()[0])
+        }
     })
 }
 

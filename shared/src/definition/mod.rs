@@ -18,6 +18,7 @@ use self::stage::Stage;
 use crate::candidate::Candidate;
 use crate::images::SetInfo;
 use crate::network::{Architecture, ShapeError};
+use crate::program::Call;
 use crate::random::Seed;
 use crate::spec::{Mistake, Objective, Spec, differences};
 use crate::task::Task;
@@ -132,6 +133,10 @@ impl Definition {
             spec.search.generations =
                 self.spec.search.generations.max(other.spec.search.generations);
             spec.final_training = other.spec.final_training.clone();
+            // A project that has been moved is still the same search.
+            if let (Some(program), Some(moved)) = (&mut spec.program, &other.spec.program) {
+                program.workdir.clone_from(&moved.workdir);
+            }
         }
         // A block's last generation decides what the next block stands on.
         if self.spec.swarms() > 1 {
@@ -178,6 +183,18 @@ impl Definition {
             (Objective::Function(spec), Candidate::Point(point)) => {
                 let (x, seed) = (point.x.clone(), self.run_seed(run));
                 return Ok(Task::Function { function: spec.name, x, seed, delay: spec.delay });
+            }
+            (Objective::Program(spec), params) => {
+                return Ok(Task::Program(Box::new(Call {
+                    command: spec.command.clone(),
+                    params: serde_json::json!(params),
+                    goal: spec.goal,
+                    run,
+                    seed: (self.run_seed(run).derive("trial", 0).0 >> 33) as u32,
+                    timeout: spec.timeout,
+                    grace: spec.grace,
+                    stamp: 0,
+                })));
             }
             (Objective::Fcae(spec), Candidate::Architecture(Architecture(blocks))) => {
                 Stage::new(self, run, purpose).fcae(spec, blocks)?

@@ -18,6 +18,9 @@ pub(super) fn fill(spec: &mut Table) {
             merge(spec, defaults);
         }
     }
+    if spec.contains_key("program") {
+        merge(spec, toml! { program = { workdir = ".", goal = "minimize", grace = "10s" } });
+    }
     merge(spec, common);
     fill_baselines(spec, &dropout["dropout"]);
 }

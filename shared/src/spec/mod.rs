@@ -10,6 +10,8 @@ mod dropout;
 mod fcae;
 mod final_training;
 mod limits;
+mod param;
+mod program;
 mod search;
 mod setting;
 mod sides;
@@ -25,6 +27,8 @@ pub use self::diff::differences;
 pub use self::dropout::{Dropout, NetworkName};
 pub use self::fcae::{Fcae, Fitness};
 pub use self::final_training::{Augment, Average, Final};
+pub use self::param::{Param, Params};
+pub use self::program::Program;
 pub use self::search::{Algorithm, Bat, Cuckoo, Firefly, Pso, Reference, Search};
 pub use self::setting::{Scale, Setting};
 pub use self::sides::Sides;
@@ -69,6 +73,9 @@ pub struct Spec {
     pub(crate) dropout: Option<Dropout>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) function: Option<TestFunction>,
+    /// The user's own program, if that is the objective.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
     /// The algorithm and its budget.
     pub search: Search,
     /// What is trained and tested afterwards.
@@ -85,12 +92,13 @@ impl Spec {
     fn objectives(&self) -> impl Iterator<Item = Objective<'_>> {
         let fcae = self.fcae.iter().map(Objective::Fcae);
         let dropout = self.dropout.iter().map(Objective::Dropout);
-        fcae.chain(dropout).chain(self.function.iter().map(Objective::Function))
+        let function = self.function.iter().map(Objective::Function);
+        fcae.chain(dropout).chain(function).chain(self.program.iter().map(Objective::Program))
     }
 
     /// Whether lower or higher fitness is better.
     pub fn goal(&self) -> Goal {
-        Goal::Minimize
+        self.program.as_ref().map_or(Goal::Minimize, |program| program.goal)
     }
 
     /// The blocks of `[fcae] architecture`, which leaves nothing to search.
@@ -131,6 +139,11 @@ impl Goal {
     pub fn sign(self) -> f64 {
         if self == Goal::Maximize { -1.0 } else { 1.0 }
     }
+
+    /// A stored fitness in its user's sign, or the other way round. Zero stays positive.
+    pub fn turn(self, fitness: f64) -> f64 {
+        self.sign() * fitness + 0.0
+    }
 }
 
 /// The one table that says what is searched for.
@@ -142,6 +155,8 @@ pub enum Objective<'a> {
     Dropout(&'a Dropout),
     /// `[function]`
     Function(&'a TestFunction),
+    /// `[program]`
+    Program(&'a Program),
 }
 
 /// The arithmetic of convolutions and matrix products.

@@ -33,7 +33,7 @@ pub enum Scale {
 }
 
 impl Setting {
-    fn between(min: f64, max: f64) -> Setting {
+    pub(super) fn between(min: f64, max: f64) -> Setting {
         Setting { min, max, step: None, scale: Scale::Linear }
     }
 

@@ -119,13 +119,48 @@ fn fold_key(key: &str) -> String {
 
 /// Whether the string at `path` is the user's own text, and not a word that chooses an option.
 fn is_own_text(path: &str) -> bool {
-    ["name", "data.path", "data.unlabelled", "data.exclude", "data.label"].contains(&path)
+    ["name", "data.path", "data.unlabelled", "data.exclude", "data.label", "program.workdir"]
+        .contains(&path)
+        || is_a_programs(path) && path.ends_with(".*")
+}
+
+/// Whether `path` is within `[program.params]`. In paths there, `*` stands for a user's name.
+fn is_a_programs(path: &str) -> bool {
+    path.starts_with("program.params.")
+}
+
+/// Whether the keys of the table at `path` are the user's own names.
+fn holds_own_keys(path: &str) -> bool {
+    path == "program.params" || is_a_programs(path) && path.ends_with(".each")
+}
+
+/// Whether all that is at `path` is passed on as its user wrote it.
+fn holds_own_values(path: &str) -> bool {
+    path == "program.command"
+        || is_a_programs(path) && (path.contains(".value") || path.contains(".choices"))
+}
+
+/// The keys along the dotted path of a `--set`.
+fn keys_along(dotted: &str) -> Vec<String> {
+    let (mut keys, mut path) = (Vec::new(), Vec::new());
+    for key in dotted.split(['.', '[', ']']).map(str::trim).filter(|key| !key.is_empty()) {
+        let parent = path.join(".");
+        let is_own = holds_own_keys(&parent) || holds_own_values(&parent);
+        keys.push(if is_own { key.to_owned() } else { fold_key(key) });
+        path.push(if is_own { "*".to_owned() } else { fold_key(key) });
+    }
+    keys
 }
 
 /// Puts keys, and the words that choose among options, in the form that the docs use.
 fn fold_case(table: Table, path: &str) -> Result<Table, Mistake> {
     fn fold(value: Value, path: &str) -> Result<Value, Mistake> {
         Ok(match value {
+            _ if holds_own_values(path) => value,
+            Value::Table(table) if holds_own_keys(path) => {
+                let each = |(key, value)| Ok((key, fold(value, &format!("{path}.*"))?));
+                Value::Table(table.into_iter().map(each).collect::<Result<_, Mistake>>()?)
+            }
             Value::Table(table) => Value::Table(fold_case(table, &format!("{path}."))?),
             Value::Array(items) => Value::Array(
                 items.into_iter().map(|item| fold(item, path)).collect::<Result<_, _>>()?,
@@ -152,7 +187,7 @@ fn fold_case(table: Table, path: &str) -> Result<Table, Mistake> {
 fn assign(mut table: &mut Table, assignment: &str) -> Result<(), String> {
     const FORM: &str = "write KEY=VALUE, as in search.generations=20";
     let (key, text) = assignment.split_once('=').ok_or(FORM)?;
-    let mut path = segments(key);
+    let mut path = keys_along(key);
     let last = path.pop().ok_or(FORM)?;
     let value = match text.trim().parse::<Value>() {
         // A name such as 2024 is still a name.

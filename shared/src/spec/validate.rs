@@ -21,8 +21,13 @@ impl Spec {
             return Err(Mistake::new("name", "must be 1 to 100 characters on one line"));
         }
         if self.objectives().count() != 1 {
-            let key = if self.function.is_some() { "function" } else { "dropout" };
-            let message = "a spec needs exactly one of `[fcae]`, `[dropout]` and `[function]`";
+            let key = match (&self.program, &self.function) {
+                (Some(_), _) => "program",
+                (_, Some(_)) => "function",
+                _ => "dropout",
+            };
+            let message =
+                "a spec needs exactly one of `[fcae]`, `[dropout]`, `[function]` and `[program]`";
             return Err(Mistake { key: key.into(), message: message.into() });
         }
         within("runs", self.runs, 1..=1000)?;
@@ -30,6 +35,13 @@ impl Spec {
             (Objective::Fcae(fcae), Some(_)) => fcae.check()?,
             (Objective::Dropout(dropout), Some(_)) => dropout.check()?,
             (Objective::Function(function), None) => check_function(function)?,
+            (Objective::Program(program), None) => program.check()?,
+            (Objective::Program(_), Some(_)) => {
+                return Err(Mistake::new(
+                    "data",
+                    "has no use with `[program]`, which reads its own",
+                ));
+            }
             (Objective::Function(_), Some(_)) => {
                 return Err(Mistake::new("data", "has no use with `[function]`; remove it"));
             }
@@ -48,7 +60,7 @@ impl Spec {
 
     fn check_search(&self) -> Checked {
         let search = &self.search;
-        let numbers = self.objective().space().most_numbers();
+        let numbers = self.objective().bulk();
         let most = match search.algorithm {
             // Each firefly is drawn to every brighter one, so a move is quadratic.
             Algorithm::Firefly => (100 * MAX_NUMBERS_IN_A_SWARM / numbers).isqrt().min(2000),
@@ -101,6 +113,9 @@ impl Spec {
             Objective::Dropout(dropout) => {
                 let rate = Rate::deserialize(params).map_err(unfit)?;
                 dropout.check_candidate(key, rate).map(|()| Candidate::Rate(rate))
+            }
+            Objective::Program(program) => {
+                super::program::candidate(key, &program.params, params).map(Candidate::Params)
             }
             Objective::Function(TestFunction { dimensions, .. }) => {
                 let point = Point::deserialize(params).map_err(unfit)?;
