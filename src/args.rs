@@ -12,9 +12,11 @@ use clap::builder::RangedU64ValueParser;
 use swarmtune_coordinator::direct_client;
 use swarmtune_coordinator::store::{Database, Store};
 use swarmtune_proto::{Client, Locator};
+use swarmtune_shared::program::CommandLine;
 use swarmtune_worker::{DeviceChoice, Settings, Share};
 
 use crate::failure::mistake;
+use crate::programs::ProgramArgs;
 use crate::search_file::{SearchFile, cache_folder};
 
 #[derive(clap::Args)]
@@ -48,7 +50,7 @@ pub struct DatabaseArgs {
         hide_env_values = true,
         default_value = "sqlite://swarmtune.db"
     )]
-    db: String,
+    pub db: String,
 }
 
 impl DatabaseArgs {
@@ -61,7 +63,7 @@ impl DatabaseArgs {
 pub struct TokenArgs {
     /// The cluster's token [default: the one that your coordinator on this machine left]
     #[arg(long, env = "SWARMTUNE_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    pub token: Option<String>,
 }
 
 impl TokenArgs {
@@ -141,7 +143,7 @@ pub struct DeviceArgs {
 pub struct MachineArgs {
     #[command(flatten)]
     devices: DeviceArgs,
-    /// Trials at once on each device [default: one for each core, or 4 on a GPU]
+    /// Trials at once on each device [default: one for each core, or 4 on a GPU, or 1 on a GPU that runs programs]
     #[arg(long, value_name = "N", value_parser = count())]
     slots: Option<usize>,
     /// Memory that trials may take on each device, as in 16GB [default: 85% of it]
@@ -156,16 +158,33 @@ pub struct MachineArgs {
     /// How long a training may make no step before it is taken to hang
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive_duration)]
     stall_timeout: Duration,
+    #[command(flatten)]
+    programs: ProgramArgs,
+}
+
+/// What a worker takes on.
+pub enum Duty {
+    /// swarmtune's own objectives, and these programs.
+    TrainingAnd(Vec<CommandLine>),
+    /// One program.
+    Only(CommandLine),
 }
 
 impl MachineArgs {
     /// The settings of a worker that goes by this machine's name and stays until it is stopped.
-    pub fn settings(&self, locator: Locator) -> Result<Settings> {
+    pub fn settings(&self, locator: Locator, duty: Duty) -> Result<Settings> {
+        let choice = self.devices.device;
+        let (devices, allowed) = match duty {
+            Duty::Only(command) => (Vec::new(), vec![command]),
+            Duty::TrainingAnd(allowed) if allowed.is_empty() => (choice.devices()?, allowed),
+            Duty::TrainingAnd(allowed) => (choice.devices_beside_programs()?, allowed),
+        };
         let share = |device| Share::new(device, self.slots, self.devices.threads);
         Ok(Settings {
             locator,
             name: swarmtune_proto::host_name(),
-            shares: self.devices.device.devices()?.into_iter().map(share).collect(),
+            shares: devices.into_iter().map(share).collect(),
+            programs: self.programs.allow(allowed, &self.devices, self.slots)?,
             memory: self.memory.map(|size| size.as_u64()),
             cache: self.cache_dir.clone().unwrap_or_else(|| cache_folder().join("blobs")),
             program: std::env::current_exe()?,

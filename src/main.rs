@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod failure;
 mod output;
+mod programs;
 mod progress;
 mod search_file;
 mod signals;
@@ -28,8 +29,10 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { command, json } = Cli::parse();
-    if matches!(command, Command::Executor) {
-        swarmtune_worker::executor::serve();
+    match command {
+        Command::Executor => swarmtune_worker::executor::serve(),
+        Command::Supervisor => swarmtune_worker::program::serve(),
+        _ => {}
     }
     let output = output::Output::start(json, command.log_level());
     // The heavy work is the executors' and the database's, so two threads serve a whole cluster.

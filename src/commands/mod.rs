@@ -68,6 +68,8 @@ pub enum Command {
     Doctor(doctor::Args),
     #[command(name = swarmtune_worker::executor::SUBCOMMAND, hide = true)]
     Executor,
+    #[command(name = swarmtune_worker::program::SUBCOMMAND, hide = true)]
+    Supervisor,
 }
 
 impl Command {
@@ -101,7 +103,9 @@ impl Command {
             Command::Cancel(args) => steer::run(args, Action::Cancel, output).await,
             Command::Delete(args) => steer::run(args, Action::Delete, output).await,
             Command::Doctor(args) => doctor::run(args, output).await,
-            Command::Executor => unreachable!("`main` starts an executor before any runtime"),
+            Command::Executor | Command::Supervisor => {
+                unreachable!("`main` starts these before any runtime")
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
 use super::{coordinator, dashboard};
-use crate::args::{DatabaseArgs, MachineArgs, SpecArgs};
+use crate::args::{DatabaseArgs, Duty, MachineArgs, SpecArgs};
 use crate::output::Output;
 use crate::progress::Progress;
 use crate::search_file::SearchFile;
@@ -20,7 +20,7 @@ use crate::{signals, tables};
 
 /// Short, since after a `kill -9` on PostgreSQL the next `run` has to wait this out.
 const LEASE: Duration = Duration::from_secs(10);
-/// Ctrl-C is answered within a second.
+/// Ctrl-C is answered within a second, once a user's programs have saved their work.
 const GRACE: Duration = Duration::from_millis(500);
 const REFRESH: Duration = Duration::from_millis(100);
 
@@ -131,9 +131,9 @@ impl Session {
             false => bound.to_string(),
         };
         let locator = Locator::Addresses { addresses: vec![own], token: Some(token) };
-        let worker = swarmtune_worker::Settings { grace: GRACE, ..args.machine.settings(locator)? };
+        let worker = self.worker(args, locator)?;
         let dashboard = dashboard.map(|on| dashboard::start(&mut server, on)).transpose()?;
-        let slots = worker.shares.iter().map(|share| share.slots).sum();
+        let slots = worker.all_shares().iter().map(|share| share.slots).sum();
         let progress = Progress::new(output.bar(), &self.definition, slots, &self.status);
 
         let (ended, outcome) = oneshot::channel();
@@ -153,6 +153,18 @@ impl Session {
             served = server.serve() => served?,
         }
         outcome.await?
+    }
+
+    /// A worker that allows this search's program, if it has one, and no other.
+    fn worker(&self, args: &Args, locator: Locator) -> Result<swarmtune_worker::Settings> {
+        let duty = match &self.definition.spec().program {
+            Some(program) => Duty::Only(program.command.clone()),
+            None => Duty::TrainingAnd(Vec::new()),
+        };
+        let mut worker = args.machine.settings(locator, duty)?;
+        worker.grace = GRACE;
+        worker.programs.secrets.push(args.database.db.clone());
+        Ok(worker)
     }
 
     async fn watch(
@@ -181,7 +193,7 @@ impl Session {
     /// Why this machine will not get the search any further, if it will not.
     async fn dead_end(&self, status: &SearchStatus) -> Option<String> {
         match status.waiting.as_ref()? {
-            Waiting::Workers => {
+            Waiting::Workers | Waiting::Program { .. } => {
                 let (workers, own) =
                     (self.client.workers().await.ok()?, swarmtune_proto::host_name());
                 workers.into_iter().find(|worker| worker.worker == own)?.device.fault

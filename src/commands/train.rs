@@ -1,5 +1,6 @@
 //! `swarmtune train`
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
 
 use anyhow::{Result, anyhow, bail};
@@ -7,13 +8,18 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use swarmtune_shared::definition::Purpose;
 use swarmtune_shared::images::Blob;
+use swarmtune_shared::program::{Call, printable};
+use swarmtune_shared::spec::Program;
 use swarmtune_shared::task::{Measurement, Outcome, Task};
 use swarmtune_worker::Share;
+use swarmtune_worker::program::{Caller, Ending};
 use swarmtune_worker::trial::{self, Inputs, Watcher};
 
 use crate::args::{DeviceArgs, SpecArgs};
 use crate::failure::mistake;
 use crate::output::Output;
+use crate::programs::ProgramArgs;
+use crate::signals;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +39,8 @@ pub struct Args {
     repeat: usize,
     #[command(flatten)]
     devices: DeviceArgs,
+    #[command(flatten)]
+    programs: ProgramArgs,
 }
 
 pub async fn run(args: Args, output: &Output) -> Result<()> {
@@ -51,6 +59,11 @@ pub async fn run(args: Args, output: &Output) -> Result<()> {
         definition.prerequisites(&candidate, purpose).into_iter().chain([(candidate, purpose)])
     {
         tasks.push(definition.task(args.run, &candidate, purpose).map_err(mistake)?);
+    }
+
+    if let (Some(program), [Task::Program(call)]) = (&definition.spec().program, &tasks[..]) {
+        let result = summary(&call_once(&args, &definition.spec().name, program, call).await?);
+        return output.result(&result, || printable(&result));
     }
 
     let device = args.devices.device.devices()?[0];
@@ -80,17 +93,44 @@ pub async fn run(args: Args, output: &Output) -> Result<()> {
             Outcome::Invalid(cause) => bail!("this candidate has no fitness: {cause}"),
         };
     }
-    let mut result = json!({
-        "fitness": measured.fitness,
-        "steps": measured.steps,
-        "train_seconds": measured.train_seconds,
-        "seconds": measured.seconds,
-    });
+    let mut result = summary(&measured);
     if let Some((accuracy, details)) = measured.accuracy.zip(measured.details) {
         let average = definition.spec().final_training.average;
         result["test"] = json!({"accuracy": average.of(accuracy, &details.class_accuracy())});
     }
     output.result(&result, || &result)
+}
+
+fn summary(measured: &Measurement) -> serde_json::Value {
+    let mut result = json!({
+        "fitness": measured.in_users_sign(),
+        "steps": measured.steps,
+        "train_seconds": measured.train_seconds,
+        "seconds": measured.seconds,
+    });
+    if let Some(harvest) = measured.harvest() {
+        (result["metrics"], result["folder"]) = (json!(harvest.metrics), json!(harvest.folder));
+    }
+    result
+}
+
+/// Makes one attempt at a program's trial, in a folder that no other has used.
+async fn call_once(
+    args: &Args,
+    search: &str,
+    program: &Program,
+    call: &Call,
+) -> Result<Measurement> {
+    let programs = args.programs.allow(vec![program.command.clone()], &args.devices, Some(1))?;
+    let call = Call { stamp: RandomState::new().hash_one(search), ..call.clone() };
+    let caller = Caller { search, workdir: &program.workdir };
+    match programs.run(&call, caller, &programs.berths[0], signals::stop_requested()?).await {
+        Ending::Finished(Outcome::Measured(measured)) => Ok(measured),
+        Ending::Finished(Outcome::Invalid(cause)) | Ending::Failed { cause, .. } => {
+            bail!("this candidate has no fitness: {cause}")
+        }
+        Ending::Stopped => bail!("the trial was stopped"),
+    }
 }
 
 struct Steps<'a>(&'a ProgressBar);

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use swarmtune_proto::Locator;
+use swarmtune_shared::program::CommandLine;
 
-use crate::args::{MachineArgs, TokenArgs, positive_duration};
+use crate::args::{Duty, MachineArgs, TokenArgs, positive_duration};
 use crate::signals;
 
 #[derive(clap::Args)]
@@ -29,6 +30,10 @@ pub struct Args {
     /// Exit after this long with nothing to do
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     exit_when_idle: Option<Duration>,
+    /// Run searches whose [program] has exactly this command, as in --allow "python3 train.py".
+    /// Repeat it for each
+    #[arg(long, value_name = "COMMAND")]
+    allow: Vec<CommandLine>,
     #[command(flatten)]
     machine: MachineArgs,
 }
@@ -39,7 +44,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Some(path) => Locator::File(path),
         None => args.token.locator(args.coordinator)?,
     };
-    let mut settings = args.machine.settings(locator)?;
+    let mut settings = args.machine.settings(locator, Duty::TrainingAnd(args.allow))?;
+    settings.programs.secrets.extend(args.token.token);
     settings.name = args.name.unwrap_or(settings.name);
     settings.exit_when_idle = args.exit_when_idle;
     Ok(swarmtune_worker::work(settings, stop).await?)

@@ -52,6 +52,16 @@ impl DeviceChoice {
         }
         Ok(if gpus.is_empty() { vec![if_no_gpu] } else { gpus })
     }
+
+    /// The devices that a worker which runs programs also trains on. Where this build cannot use
+    /// a GPU that is meant, the programs still can.
+    pub fn devices_beside_programs(self) -> Result<Vec<Device>, engine::Error> {
+        match self {
+            _ if cfg!(feature = "cuda") => self.devices(),
+            DeviceChoice::Auto | DeviceChoice::Only(Device::Cpu) => Ok(vec![Device::Cpu]),
+            _ => Ok(Vec::new()),
+        }
+    }
 }
 
 /// One device, divided into slots.

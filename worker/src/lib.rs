@@ -1,7 +1,8 @@
 //! Trains what a coordinator hands out. A worker needs no spec, no data and no database.
 //!
 //! The worker's own process only talks: to the coordinator, and to one executor process for each
-//! device. So a crash in training costs an executor, and the worker lives on.
+//! device. So a crash in training costs an executor, and the worker lives on. A user's
+//! program has a supervisor process instead, for each attempt.
 
 mod cache;
 mod curve;
@@ -10,6 +11,7 @@ pub mod executor;
 mod link;
 pub mod model;
 mod outbox;
+pub mod program;
 mod station;
 mod training;
 pub mod trial;

@@ -88,7 +88,7 @@ impl Outbox {
     }
 
     pub fn post(&self, attempt: AttemptId, mut event: Event) {
-        if let Event::Crashed { cause, .. } = &mut event {
+        if let Event::Crashed { cause, .. } | Event::Failed(cause) = &mut event {
             *cause = cause.chars().take(MAX_TEXT_CHARS).collect();
         }
         self.state.lock().unwrap().reports.push_back(Report { attempt, event });

@@ -18,17 +18,20 @@ use crate::Share;
 use crate::cache::Cache;
 use crate::link::Link;
 use crate::outbox::Outbox;
+use crate::program::Programs;
 use crate::station::Station;
 
 /// How a worker works.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     /// Where its coordinator is.
     pub locator: Locator,
     /// What it is called in `workers` and `trials`.
     pub name: String,
-    /// Its devices, at least one.
+    /// The devices that it trains on.
     pub shares: Vec<Share>,
+    /// The users' programs that it runs, and their devices.
+    pub programs: Programs,
     /// The bytes that trials may take on each device, if not most of what it has.
     pub memory: Option<u64>,
     /// Where images are kept.
@@ -41,8 +44,19 @@ pub struct Settings {
     pub stall_timeout: Duration,
     /// How long it may have nothing to do.
     pub exit_when_idle: Option<Duration>,
-    /// How long it may take to hand in its results and trials when it is stopped.
+    /// How long it may take to hand in its results and trials when it is stopped, once its
+    /// programs have ended.
     pub grace: Duration,
+}
+
+impl Settings {
+    /// All its devices, of which there must be one. Where programs run on one too, it has the slots
+    /// of their berth.
+    pub fn all_shares(&self) -> Vec<Share> {
+        let berths = || self.programs.berths.iter().map(|berth| berth.share);
+        let others = self.shares.iter().filter(|share| berths().all(|b| b.device != share.device));
+        berths().chain(others.copied()).collect()
+    }
 }
 
 /// Why a worker cannot go on.
@@ -65,6 +79,9 @@ pub(crate) struct Worker {
     pub outbox: Outbox,
     /// The attempts that the last heartbeat was told to stop.
     pub revoked: watch::Sender<Vec<AttemptId>>,
+    /// Whether it has been asked to stop, and waits for its programs.
+    pub is_leaving: watch::Sender<bool>,
+    pub programs_at_work: watch::Sender<usize>,
     /// The devices that have been checked, by name.
     devices: watch::Sender<BTreeMap<String, DeviceInfo>>,
 }
@@ -78,16 +95,21 @@ pub async fn work(settings: Settings, stop: impl Future<Output = ()>) -> Result<
         cache: Cache::new(settings.cache.clone()),
         outbox: Outbox::new(),
         revoked: watch::Sender::default(),
+        is_leaving: watch::Sender::default(),
+        programs_at_work: watch::Sender::default(),
         devices: watch::Sender::default(),
         settings,
     };
     let mut delivery = pin!(worker.outbox.deliver(&worker.link));
-    let stations =
-        worker.settings.shares.iter().map(|&share| Station::run(&worker, share).boxed_local());
+    let stations = worker
+        .settings
+        .all_shares()
+        .into_iter()
+        .map(|share| Station::run(&worker, share).boxed_local());
     tokio::select! {
         // A signal to the whole process group ends executors too, which is then no crash.
         biased;
-        () = stop => {}
+        () = stop.then(|()| worker.wind_down()) => {}
         () = worker.idle_too_long() => tracing::info!("idle for too long; leaving"),
         Err(error) = worker.beat() => return Err(error.into()),
         Err(error) = &mut delivery => return Err(error.into()),
@@ -123,7 +145,7 @@ impl Worker {
         let devices = self.devices.borrow();
         let never_worked = devices.values().filter(|device| device.model.is_empty());
         let faults: Vec<&str> = never_worked.filter_map(|device| device.fault.as_deref()).collect();
-        match faults.len() == self.settings.shares.len() {
+        match faults.len() == self.settings.all_shares().len() {
             true => Err(WorkerError::NoDevice(faults.join("\n"))),
             false => Ok(()),
         }
@@ -144,6 +166,18 @@ impl Worker {
             self.link.set_lease(renewal.lease);
             self.revoked.send_replace(renewal.revoked);
             timeout(self.link.pace(), devices.changed()).await.ok();
+        }
+    }
+
+    /// Gives programs their grace period. Their leases are renewed meanwhile, so that no other
+    /// worker starts from a checkpoint that is half written.
+    async fn wind_down(&self) {
+        self.is_leaving.send_replace(true);
+        let mut at_work = self.programs_at_work.subscribe();
+        let mut ended = pin!(at_work.wait_for(|&count| count == 0).map(drop));
+        if timeout(Duration::from_secs(1), &mut ended).await.is_err() {
+            tracing::warn!("waiting for programs to save their work");
+            ended.await;
         }
     }
 

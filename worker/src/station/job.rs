@@ -60,7 +60,7 @@ impl Job {
 
     /// Logs a step in the life of a training. Test functions are too many to mention.
     pub fn log(&self, what: &str, steps: Option<u64>) {
-        if self.task.training().is_some() {
+        if !matches!(self.task, Task::Function { .. }) {
             let Lease { search, trial, attempt, .. } = &self.lease;
             tracing::info!(search, trial = trial.0, attempt = attempt.to_string(), steps, "{what}");
         }

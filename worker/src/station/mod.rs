@@ -4,6 +4,7 @@
 //! after the device has passed its check again; if it fails, its trials go back without blame.
 
 mod job;
+mod programs;
 
 use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
@@ -16,10 +17,11 @@ use futures_util::{FutureExt, StreamExt};
 use swarmtune_proto::CallError;
 use swarmtune_shared::ids::AttemptId;
 use swarmtune_shared::lease::{DeviceInfo, Event, Lease, Offer};
-use swarmtune_shared::task::Outcome;
+use swarmtune_shared::task::{Outcome, Task};
 use tokio::time::{MissedTickBehavior, interval};
 
 use self::job::{Job, Obstacle};
+use self::programs::RunningPrograms;
 use crate::cache::Checked;
 use crate::devices::{Share, usable_memory};
 use crate::executor::{Executor, News, Order, Setup, Sign};
@@ -37,6 +39,8 @@ enum Phase {
     /// Its executor is running the start-up check.
     Checking(Executor),
     Ready(Executor),
+    /// It runs programs only, and so needs no executor.
+    Bare,
     SetAside,
 }
 
@@ -55,6 +59,7 @@ pub(crate) struct Station<'a> {
     preparing: FuturesUnordered<LocalBoxFuture<'a, (AttemptId, Result<Job, Obstacle>)>>,
     waiting: VecDeque<Job>,
     running: HashMap<AttemptId, Running>,
+    programs: RunningPrograms<'a>,
     /// Why the last executor died, and what it was running.
     crash: Option<(String, Vec<Job>)>,
 }
@@ -62,8 +67,18 @@ pub(crate) struct Station<'a> {
 impl<'a> Station<'a> {
     /// Works the device until the worker cannot go on.
     pub async fn run(worker: &'a Worker, share: Share) -> Result<Infallible, WorkerError> {
-        let info =
-            DeviceInfo { name: share.device.to_string(), slots: share.slots, ..Default::default() };
+        let (settings, programs) = (&worker.settings, RunningPrograms::new(worker, share.device));
+        let info = DeviceInfo {
+            name: share.device.to_string(),
+            slots: share.slots,
+            allows: if programs.has_berth() {
+                settings.programs.allowed.clone()
+            } else {
+                Vec::new()
+            },
+            programs_only: settings.shares.iter().all(|trains| trains.device != share.device),
+            ..Default::default()
+        };
         let mut station = Station {
             worker,
             share,
@@ -74,20 +89,22 @@ impl<'a> Station<'a> {
             preparing: FuturesUnordered::new(),
             waiting: VecDeque::new(),
             running: HashMap::new(),
+            programs,
             crash: None,
         };
         station.start_executor()?;
         let mut revoked = worker.revoked.subscribe();
+        let mut is_leaving = worker.is_leaving.subscribe();
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
+        while !*is_leaving.borrow() {
             station.start_jobs();
             station.ask_for_trials();
-            let Station { phase, offer, preparing, .. } = &mut station;
+            let Station { phase, offer, preparing, programs, .. } = &mut station;
             let sign = async {
                 match phase {
                     Phase::Checking(executor) | Phase::Ready(executor) => executor.next().await,
-                    Phase::SetAside => pending().await,
+                    Phase::Bare | Phase::SetAside => pending().await,
                 }
             };
             let leases = async {
@@ -101,9 +118,24 @@ impl<'a> Station<'a> {
                 leases = leases => station.take(leases?),
                 Some((attempt, job)) = preparing.next() => station.prepared(attempt, job)?,
                 Ok(()) = revoked.changed() => station.revoke(&revoked.borrow_and_update()),
+                Some(()) = programs.report_next() => {}
+                _ = is_leaving.changed() => {}
                 _ = ticks.tick() => station.tick()?,
             }
         }
+        station.offer = None;
+        station.enter(Phase::SetAside);
+        station.programs.stop_all().await;
+        pending().await
+    }
+
+    /// The trials in its slots.
+    fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.running.values().map(|running| &running.job).chain(self.programs.jobs())
+    }
+
+    fn is_ready(&self) -> bool {
+        matches!(self.phase, Phase::Ready(_) | Phase::Bare)
     }
 
     fn enter(&mut self, phase: Phase) {
@@ -112,6 +144,12 @@ impl<'a> Station<'a> {
 
     fn start_executor(&mut self) -> Result<(), WorkerError> {
         let settings = &self.worker.settings;
+        if self.info.programs_only {
+            let model = if self.info.is_gpu() { "NVIDIA" } else { std::env::consts::ARCH };
+            self.info.model = model.into();
+            self.enter(Phase::Bare);
+            return self.become_ready();
+        }
         let (version, checkpoint_every) = (swarmtune_proto::version(), settings.checkpoint_every);
         match Executor::spawn(
             &settings.program,
@@ -126,16 +164,12 @@ impl<'a> Station<'a> {
     }
 
     fn ask_for_trials(&mut self) {
-        let free_slots = self.share.slots - self.running.len();
+        let free_slots = self.share.slots - self.jobs().count();
         // Whatever was leased now would only wait here, while another worker could train it.
         let is_held_up = !self.preparing.is_empty()
             || !self.waiting.is_empty()
-            || self.running.values().any(|running| running.job.lease.alone);
-        if self.offer.is_some()
-            || free_slots == 0
-            || is_held_up
-            || !matches!(self.phase, Phase::Ready(_))
-        {
+            || self.jobs().any(|job| job.lease.alone);
+        if self.offer.is_some() || free_slots == 0 || is_held_up || !self.is_ready() {
             return;
         }
         let (worker, device) = (self.worker.info.clone(), self.info.clone());
@@ -180,14 +214,19 @@ impl<'a> Station<'a> {
     /// Starts waiting jobs in order, for as long as the next has a slot, memory and, if it needs
     /// it, the device to itself.
     fn start_jobs(&mut self) {
-        let Phase::Ready(executor) = &self.phase else { return };
-        while let Some(mut job) = self.waiting.pop_front_if(|next| {
-            let jobs = || self.running.values().map(|running| &running.job).chain([&*next]);
-            self.running.is_empty()
-                || self.running.len() < self.share.slots
-                    && jobs().all(|job| !job.lease.alone)
-                    && jobs().map(|job| job.memory).fold(0, u64::saturating_add) <= self.info.memory
-        }) {
+        while self.is_ready()
+            && self.waiting.front().is_some_and(|next| self.has_room_for(next))
+            && let Some(mut job) = self.waiting.pop_front()
+        {
+            if let Task::Program(call) = &job.task {
+                let call = (**call).clone();
+                self.programs.start(job, call);
+                continue;
+            }
+            let Phase::Ready(executor) = &self.phase else {
+                self.give_back(job.lease.attempt);
+                continue;
+            };
             let is_fresh = job.checkpoint.is_empty();
             job.log(if is_fresh { "training" } else { "training from a checkpoint" }, None);
             let (attempt, task) = (job.lease.attempt, job.task.clone());
@@ -196,6 +235,14 @@ impl<'a> Station<'a> {
                 .order(Order::Start { attempt, task, inputs }, std::mem::take(&mut job.checkpoint));
             self.running.insert(attempt, Running { job, silence: Duration::ZERO });
         }
+    }
+
+    fn has_room_for(&self, next: &Job) -> bool {
+        let (count, all) = (self.jobs().count(), || self.jobs().chain([next]));
+        count == 0
+            || count < self.share.slots
+                && all().all(|job| !job.lease.alone)
+                && all().map(|job| job.memory).fold(0, u64::saturating_add) <= self.info.memory
     }
 
     fn hear(&mut self, sign: Sign) -> Result<(), WorkerError> {
@@ -243,8 +290,9 @@ impl<'a> Station<'a> {
     }
 
     fn become_ready(&mut self) -> Result<(), WorkerError> {
-        if let Phase::Checking(executor) = std::mem::replace(&mut self.phase, Phase::SetAside) {
-            self.enter(Phase::Ready(executor));
+        match std::mem::replace(&mut self.phase, Phase::SetAside) {
+            Phase::Checking(executor) => self.enter(Phase::Ready(executor)),
+            other => self.enter(other),
         }
         let DeviceInfo { name, model, slots, .. } = &self.info;
         match self.crash.take() {
@@ -291,6 +339,7 @@ impl<'a> Station<'a> {
 
     fn revoke(&mut self, attempts: &[AttemptId]) {
         for &attempt in attempts {
+            self.programs.stop(attempt);
             if let (Phase::Ready(executor), true) =
                 (&self.phase, self.running.contains_key(&attempt))
             {
