@@ -2,10 +2,11 @@
 
 use std::f64::consts::{E, TAU};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A function of any number of coordinates, whose lowest value is 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Function {
     /// One bowl around the origin.

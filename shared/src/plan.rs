@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::images::Shape;
@@ -9,7 +10,7 @@ use crate::network::{Layer, Network, Stage};
 use crate::random::Seed;
 
 /// How the learning rate changes over a training.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Schedule {
     /// It stays as it is.
@@ -17,6 +18,7 @@ pub enum Schedule {
     /// It falls to zero along half a cosine.
     Cosine,
     /// Caffe's `inv` policy for LeNet: `(1 + 0.0001·step)^−0.75`.
+    #[schemars(skip)]
     Inverse,
 }
 

@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub struct Architecture(pub Vec<Block>);
 
 /// The encoder of a flexible convolutional auto-encoder: convolutions, then pooling layers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Block {
     /// The convolutions, in order.
@@ -23,7 +24,7 @@ pub struct Block {
 }
 
 /// A convolution with SAME padding.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConvSpec {
     /// The extent of the filter.
@@ -45,7 +46,7 @@ impl ConvSpec {
 }
 
 /// Max-pooling with SAME padding.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenPool", into = "WrittenPool")]
 pub struct PoolSpec {
     /// The extent of the window.
@@ -61,7 +62,7 @@ impl PoolSpec {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenPool {
     size: Size,
@@ -82,7 +83,7 @@ impl From<PoolSpec> for WrittenPool {
 }
 
 /// An extent or a stride, in pixels. A square one is written as a number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenSize", into = "WrittenSize")]
 pub struct Size {
     /// Across the image.
@@ -106,7 +107,7 @@ impl Size {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Mistake;
@@ -11,7 +12,7 @@ use crate::images::SetName;
 const MAX_SIDE: usize = 2048;
 
 /// `[data]`
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Data {
     /// A set that is known by name.
@@ -51,11 +52,11 @@ pub struct Data {
 }
 
 /// Rows and columns of pixels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenSize")]
 pub struct Size(pub usize, pub usize);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write one side in pixels, or [height, width]")]
 enum WrittenSize {
     Square(usize),

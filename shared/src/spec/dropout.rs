@@ -1,5 +1,6 @@
 //! `[dropout]`: the rates that are searched, and their limits.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{BATCH, COEFFICIENT, Checked, SHARE, learning_rate, setting, within};
@@ -7,7 +8,7 @@ use super::{Mistake, Precision, Setting};
 use crate::candidate::Rate;
 
 /// `[dropout]`: the dropout rate of a fixed network.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dropout {
     /// The network.
@@ -29,7 +30,7 @@ pub struct Dropout {
 }
 
 /// The networks of the dropout search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum NetworkName {
     /// Caffe's LeNet.

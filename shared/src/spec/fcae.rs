@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::limits::{
@@ -19,7 +20,7 @@ const POOL_SIZE: RangeInclusive<f64> = 1.0..=8.0;
 const STRIDE: RangeInclusive<f64> = 1.0..=8.0;
 
 /// `[fcae]`: the architecture of a flexible convolutional auto-encoder.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fcae {
     /// How many blocks are searched.
@@ -50,6 +51,7 @@ pub struct Fcae {
     pub noise: f64,
     /// A candidate that is estimated to need more bytes than this fails untrained.
     #[serde(default, deserialize_with = "bytes", skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "super::schema::bytes")]
     pub max_memory: Option<u64>,
     /// Passes over the training images in a search trial.
     pub epochs: u64,
@@ -64,7 +66,7 @@ pub struct Fcae {
 }
 
 /// What ranks auto-encoders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Fitness {
     /// The squared error over the training images.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -12,7 +13,7 @@ use crate::details::ClassAccuracy;
 use crate::plan::Schedule;
 
 /// `[final]`
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Final {
     /// How often the best, and each baseline, is trained and tested.
@@ -40,6 +41,7 @@ pub struct Final {
         deserialize_with = "switch_or_table",
         skip_serializing_if = "Option::is_none"
     )]
+    #[schemars(schema_with = "super::schema::switch_or_table")]
     pub augment: Option<Augment>,
     /// What counts equally in the test accuracy.
     #[serde(default)]
@@ -49,7 +51,7 @@ pub struct Final {
 }
 
 /// `[final] augment`
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Augment {
     /// The most pixels that an image moves by. Its default depends on the images.
@@ -59,7 +61,7 @@ pub struct Augment {
 }
 
 /// What counts equally in a test accuracy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Average {
     /// Each image.

@@ -12,6 +12,7 @@ mod final_training;
 mod limits;
 mod param;
 mod program;
+mod schema;
 mod search;
 mod setting;
 mod sides;
@@ -20,6 +21,7 @@ mod validate;
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::data::{Data, Size};
@@ -29,6 +31,7 @@ pub use self::fcae::{Fcae, Fitness};
 pub use self::final_training::{Augment, Average, Final};
 pub use self::param::{Param, Params};
 pub use self::program::Program;
+pub use self::schema::json_schema;
 pub use self::search::{Algorithm, Bat, Cuckoo, Firefly, Pso, Reference, Search};
 pub use self::setting::{Scale, Setting};
 pub use self::sides::Sides;
@@ -55,7 +58,7 @@ impl Mistake {
 }
 
 /// One search, as its user wrote it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
     /// What the search is known by.
@@ -124,7 +127,7 @@ impl Spec {
 }
 
 /// Which way a user's fitness improves. Swarms and the database always hold it as lower is better.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Goal {
     /// Lower is better.
@@ -160,7 +163,7 @@ pub enum Objective<'a> {
 }
 
 /// The arithmetic of convolutions and matrix products.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
     /// Single precision.
@@ -168,7 +171,7 @@ pub enum Precision {
 }
 
 /// `[function]`: the minimum of a test function.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TestFunction {
     /// The function.
@@ -179,5 +182,6 @@ pub struct TestFunction {
     pub x: Setting,
     /// How long each trial waits.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub delay: Duration,
 }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
@@ -18,7 +19,7 @@ const MAX_CALL_BYTES: usize = 64 << 10;
 const MAX_GRACE: Duration = Duration::from_secs(3600);
 
 /// `[program]`
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Program {
     /// What is started for each trial.
@@ -31,9 +32,11 @@ pub struct Program {
     pub goal: Goal,
     /// How long an attempt may take.
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
     /// How long it has, after SIGTERM, to save its work.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub grace: Duration,
     /// What it is given.
     pub params: Params,

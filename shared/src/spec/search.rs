@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// `[search]`. Each algorithm reads its own table, and ignores the others.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
     /// How particles move.
@@ -41,7 +42,7 @@ impl Search {
 }
 
 /// How particles move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Algorithm {
     /// Particle swarm optimisation.
@@ -63,7 +64,7 @@ impl fmt::Display for Algorithm {
 }
 
 /// Whose lengths count when two positions are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Reference {
     /// Those of the particle that moves.
@@ -73,7 +74,7 @@ pub enum Reference {
 }
 
 /// `[search.pso]`
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pso {
     /// The share of its velocity that a particle keeps.
@@ -85,7 +86,7 @@ pub struct Pso {
 }
 
 /// `[search.bat]`
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bat {
     /// The weakest pull of the best.
@@ -99,7 +100,7 @@ pub struct Bat {
 }
 
 /// `[search.cuckoo]`
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cuckoo {
     /// The exponent of the Lévy steps. A lower one makes long steps more common.
@@ -111,7 +112,7 @@ pub struct Cuckoo {
 }
 
 /// `[search.firefly]`
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Firefly {
     /// How fast attraction fades with distance.
