@@ -1,9 +1,17 @@
-//! Writes small sets in each of the makers' formats, and reads them back.
+//! Writes small sets in each of the makers' formats, and reads them back. `own` does the same for
+//! users' sets.
 
+mod arrays;
 mod download;
+mod folders;
+mod large_sets;
 mod mistakes;
+mod own;
+mod pictures;
 mod reading;
+mod splits;
 mod stored;
+mod tables;
 
 use std::fs;
 use std::io::Write;
