@@ -10,8 +10,8 @@ use anyhow::Result;
 use bytes::Bytes;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use swarmtune_data::{Downloads, ImageSet, PartFile, Progress, Request, Surroundings, Unit};
-use swarmtune_shared::definition::Definition;
-use swarmtune_shared::images::Blob;
+use swarmtune_shared::definition::{Definition, Splits};
+use swarmtune_shared::images::{Blob, SetInfo};
 use swarmtune_shared::spec::{MAX_SPEC_BYTES, Objective, Source, Spec};
 
 use crate::failure::mistake;
@@ -21,20 +21,12 @@ pub struct SearchFile {
     pub definition: Definition,
     /// The contents of its blobs.
     pub contents: Vec<(Blob, Bytes)>,
+    /// Where each image of a blob came from, if that is known.
+    pub origins: HashMap<Blob, Vec<String>>,
 }
-
-/// Where each image of a blob came from, if that is known.
-pub type Origins = HashMap<Blob, Vec<String>>;
 
 impl SearchFile {
     pub async fn read(path: &Path, overrides: &[String]) -> Result<SearchFile> {
-        Ok(SearchFile::read_with_origins(path, overrides).await?.0)
-    }
-
-    pub async fn read_with_origins(
-        path: &Path,
-        overrides: &[String],
-    ) -> Result<(SearchFile, Origins)> {
         let (path, overrides) = (path.to_owned(), overrides.to_owned());
         tokio::task::spawn_blocking(move || {
             let mut text = Vec::new();
@@ -49,34 +41,26 @@ impl SearchFile {
     }
 
     /// Reads a spec as if it were the file at `path`. It blocks.
-    pub fn of_text(
-        path: &Path,
-        text: &[u8],
-        overrides: &[String],
-    ) -> Result<(SearchFile, Origins)> {
+    pub fn of_text(path: &Path, text: &[u8], overrides: &[String]) -> Result<SearchFile> {
         let source = Source::new(&path.display().to_string(), text, overrides).map_err(mistake)?;
-        let define = |spec, images| {
-            Definition::new(spec, images).map_err(|fault| mistake(source.trace(&fault)))
-        };
         let mut spec = source.parse().map_err(mistake)?;
         if let Some(program) = &mut spec.program {
             program.workdir = resolve_workdir(path, &program.workdir)?;
         }
-        let Some(ImageSet { info, blobs, origins, notes }) = load(&spec, path)? else {
-            return Ok((
-                SearchFile { definition: define(spec, None)?, contents: vec![] },
-                [].into(),
-            ));
+        let Some(set) = load(&spec, path)? else {
+            let definition = define(&source, spec, None)?;
+            return Ok(SearchFile { definition, contents: Vec::new(), origins: HashMap::new() });
         };
+        let ImageSet { info, blobs: contents, origins, notes } = set;
         notes.iter().for_each(|note| tracing::warn!("{note}"));
-        let is_named = spec.data.as_ref().is_some_and(|data| data.name.is_some());
-        let mut definition = define(spec, Some(info.clone()))?;
-        if let Some(sizes) = definition.split_sizes().filter(|_| !is_named) {
-            let unlabelled = info.unlabelled.map_or(0, |part| part.images);
-            let suited = source.parse_for(sizes.train, unlabelled).map_err(mistake)?;
-            definition = define(suited, Some(info))?;
-        }
-        Ok((SearchFile { definition, contents: blobs }, origins))
+        Ok(SearchFile { definition: define(&source, spec, Some(&info))?, contents, origins })
+    }
+
+    /// These images under another spec, which must read them in the same way.
+    pub fn under(self, path: &Path, text: &[u8]) -> Result<SearchFile> {
+        let source = Source::new(&path.display().to_string(), text, &[]).map_err(mistake)?;
+        let spec = source.parse().map_err(mistake)?;
+        Ok(SearchFile { definition: define(&source, spec, self.definition.images())?, ..self })
     }
 
     pub fn name(&self) -> &str {
@@ -89,6 +73,20 @@ impl SearchFile {
             self.contents.iter().find(|it| it.0 == blob).expect("it is a search's blob");
         Ok(PartFile::from_bytes(content.clone())?)
     }
+}
+
+/// For a user's own images, the defaults suit how many of them are trained on.
+fn define(source: &Source, spec: Spec, images: Option<&SetInfo>) -> Result<Definition> {
+    let define = |spec| {
+        Definition::new(spec, images.cloned()).map_err(|fault| mistake(source.trace(&fault)))
+    };
+    let is_own = spec.data.as_ref().is_some_and(|data| data.path.is_some());
+    let usual = define(spec)?;
+    let Some(Splits { train, unlabelled, .. }) = usual.splits(0).filter(|_| is_own) else {
+        return Ok(usual);
+    };
+    let unlabelled = unlabelled.map_or(0, |split| split.count);
+    define(source.parse_for(train.count, unlabelled).map_err(mistake)?)
 }
 
 fn load(spec: &Spec, path: &Path) -> Result<Option<ImageSet>> {

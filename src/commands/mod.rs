@@ -7,6 +7,7 @@ mod dashboard;
 mod doctor;
 mod export;
 mod finals;
+mod init;
 mod predict;
 mod report;
 mod run;
@@ -21,15 +22,17 @@ mod worker;
 use swarmtune_proto::Action;
 use tracing::Level;
 
-use crate::args::{ClusterArgs, SpecArgs};
+use crate::args::ClusterArgs;
 use crate::output::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run a whole search on this machine. The same command again resumes it
     Run(run::Args),
-    /// Read a spec and its data, and print what would run
-    Check(SpecArgs),
+    /// Look at your own images, and write a spec for them
+    Init(init::Args),
+    /// Read a spec and its data, and print what would run, and for how long
+    Check(check::Args),
     /// Train one candidate with no database, exactly as a trial would
     Train(train::Args),
     /// Serve every unfinished search in the database to workers
@@ -84,6 +87,7 @@ impl Command {
     pub async fn run(self, output: &Output) -> anyhow::Result<()> {
         match self {
             Command::Run(args) => run::run(args, output).await,
+            Command::Init(args) => init::run(args, output).await,
             Command::Check(args) => check::run(args, output).await,
             Command::Train(args) => train::run(args, output).await,
             Command::Coordinator(args) => coordinator::run(args, output).await,

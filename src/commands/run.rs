@@ -79,7 +79,7 @@ struct Session {
 impl Session {
     /// Stores the search, or finds it, and sets it running unless it is finished.
     async fn open(args: &Args) -> Result<(Session, Listeners)> {
-        let SearchFile { definition, contents } = args.spec.read().await?;
+        let SearchFile { definition, contents, .. } = args.spec.read().await?;
         let (name, database) = (&definition.spec().name, args.database.database()?);
         let listener = coordinator::listen(args.listen.as_deref().unwrap_or("127.0.0.1:0")).await?;
         let dashboard = (!args.no_dashboard).then_some(args.dashboard.as_str());
