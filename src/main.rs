@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod failure;
+mod help;
 mod output;
 mod programs;
 mod progress;
@@ -12,13 +13,13 @@ mod tables;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
 
 /// Searches for neural networks with particle swarms, on one machine or a cluster.
 #[derive(Parser)]
-#[command(version, after_help = "Start with: swarmtune run examples/quickstart.toml")]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -28,7 +29,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, json } = Cli::parse();
+    let matches = help::with_examples(Cli::command()).get_matches();
+    let Cli { command, json } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match command {
         Command::Executor => swarmtune_worker::executor::serve(),
         Command::Supervisor => swarmtune_worker::program::serve(),

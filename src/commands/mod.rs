@@ -15,6 +15,7 @@ mod status;
 mod steer;
 mod submit;
 mod token;
+mod tooling;
 mod train;
 mod trials;
 mod worker;
@@ -69,6 +70,10 @@ pub enum Command {
     Delete(steer::Args),
     /// Check this machine's devices and kernels, the database and the coordinator
     Doctor(doctor::Args),
+    /// Print the JSON Schema of a spec, for editors
+    Schema,
+    /// Print the script that completes these commands in a shell
+    Completions(tooling::CompletionsArgs),
     #[command(name = swarmtune_worker::executor::SUBCOMMAND, hide = true)]
     Executor,
     #[command(name = swarmtune_worker::program::SUBCOMMAND, hide = true)]
@@ -107,6 +112,8 @@ impl Command {
             Command::Cancel(args) => steer::run(args, Action::Cancel, output).await,
             Command::Delete(args) => steer::run(args, Action::Delete, output).await,
             Command::Doctor(args) => doctor::run(args, output).await,
+            Command::Schema => tooling::schema(),
+            Command::Completions(args) => tooling::completions(args),
             Command::Executor | Command::Supervisor => {
                 unreachable!("`main` starts these before any runtime")
             }
