@@ -31,8 +31,8 @@ pub(super) fn suit(spec: &mut Table, labelled: usize, unlabelled: usize) {
     let images = labelled.max(1) as i64;
     let batch = |table: &str, most: i64| {
         let given = spec.get(table)?.get("batch").and_then(Value::as_integer);
-        // At least 16 steps in a pass.
-        Some(given.unwrap_or((1 << (images / 16).max(8).ilog2()).min(most).min(images)).max(1))
+        // At least 16 steps in a pass, but a processor does 16 images as quickly as fewer.
+        Some(given.unwrap_or((1 << (images / 16).max(16).ilog2()).min(most).min(images)).max(1))
     };
     let (fcae, dropout) = (batch("fcae", 128), batch("dropout", 64));
     if let Some(batch) = fcae {
