@@ -120,6 +120,8 @@ pub(crate) struct Sampled {
     pub particle: i64,
     pub params: Value,
     pub fitness: Option<f64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_failed: bool,
 }
 
 /// A network, with the shape that each layer makes.

@@ -113,16 +113,17 @@ async fn sampled(
     let places = runs.iter().flat_map(|&run| generations.iter().map(move |&g| values![run, g]));
     // A cross join makes SQLite start from the list.
     let sql = "WITH place (run, generation) AS (VALUES {rows})
-               SELECT e.run, e.generation, e.particle, e.params, t.fitness
+               SELECT e.run, e.generation, e.particle, e.params, t.fitness, t.state
                FROM place CROSS JOIN evaluations e CROSS JOIN trials t
                WHERE e.search_id = ? AND e.run = place.run AND e.block = ?
                AND e.generation = place.generation AND e.particle < ? AND t.id = e.trial_id
                ORDER BY e.run, e.generation, e.particle";
-    let rows: Vec<(i64, i64, i64, String, Option<f64>)> =
-        tx.batch(sql, values![search, block, *particles], places.collect()).await?;
-    let read = |(run, generation, particle, params, fitness): (_, _, _, String, Option<f64>)| {
+    type Row = (i64, i64, i64, String, Option<f64>, String);
+    let rows = tx.batch(sql, values![search, block, *particles], places.collect()).await?;
+    let read = |(run, generation, particle, params, fitness, state): Row| {
         let (params, fitness) = (serde_json::from_str(&params)?, fitness.map(|f| sign * f));
-        Ok(Sampled { run, generation, particle, params, fitness })
+        let has_failed = matches!(state.as_str(), "invalid" | "failed");
+        Ok(Sampled { run, generation, particle, params, fitness, has_failed })
     };
     rows.into_iter().map(read).collect()
 }

@@ -65,6 +65,7 @@ fn check_plots(views: &Value, trials: &[Value]) {
             ["run", "generation", "particle"].map(|key| drawn[key].as_u64().unwrap() as usize);
         let trial = &trials[1400 * run + 140 * generation + particle];
         assert_eq!([&drawn["params"], &drawn["fitness"]], [&trial["params"], &trial["fitness"]]);
+        assert_eq!(drawn["has_failed"] == true, trial["state"] == "failed");
     }
 }
 

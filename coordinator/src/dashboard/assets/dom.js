@@ -30,7 +30,11 @@ export function svg(tag, attributes = {}, ...children) {
 export function table(columns, rows, classOfRow = () => null) {
   const heading = ([title, , kind, more]) => el('th', { scope: 'col', class: kind, ...more }, title);
   const line = (row) =>
-    el('tr', { class: classOfRow(row) }, columns.map(([, cell, kind]) => el('td', { class: kind }, cell(row))));
+    el(
+      'tr',
+      { class: classOfRow(row) },
+      columns.map(([, cell, kind]) => el('td', { class: kind }, cell(row))),
+    );
   return el('table', {}, el('thead', {}, el('tr', {}, columns.map(heading))), el('tbody', {}, rows.map(line)));
 }
 
@@ -51,7 +55,11 @@ export function chooser(label, onchange) {
     offer(options, preferred = options[0]) {
       const chosen = options.find((option) => isChosen && String(option) === list.value) ?? preferred;
       // Rebuilding a list would close it under its user's hand.
-      if (offered !== JSON.stringify(options)) fill(list, options.map((value) => el('option', { value }, String(value))));
+      if (offered !== JSON.stringify(options))
+        fill(
+          list,
+          options.map((value) => el('option', { value }, String(value))),
+        );
       offered = JSON.stringify(options);
       list.value = chosen;
       node.hidden = options.length < 2;
@@ -64,10 +72,10 @@ export function chooser(label, onchange) {
  * A titled panel. `draw(data, width)` returns its `body` and a `note`, or nothing to hide it, and
  * is called again when the width changes. `controls` and `footer` outlast the drawings.
  */
-export function card({ id, title, wide = false, controls = [], footer }, draw) {
+export function card({ id, title, controls = [], footer }, draw) {
   const [note, body] = [el('p', { class: 'note' }), el('div', { class: 'body' })];
   const head = el('header', {}, el('h2', {}, title), el('div', { class: 'controls' }, controls));
-  const node = el('section', { id, class: wide ? 'card wide' : 'card', hidden: true }, head, body, footer, note);
+  const node = el('section', { id, class: 'card', hidden: true }, head, body, footer, note);
   let data, width;
   function show(latest = data) {
     data = latest;

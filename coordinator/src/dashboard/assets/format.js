@@ -13,7 +13,7 @@ export function counted(value, noun) {
 export function figure(value, digits = 4) {
   if (value == null) return '';
   const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-4 || size >= 1e6)) return value.toExponential(digits - 1).replace(/\.?0*e\+?/, 'e');
+  if (size !== 0 && (size < 1e-3 || size >= 1e6)) return value.toExponential(digits - 1).replace(/\.?0*e\+?/, 'e');
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
@@ -23,14 +23,25 @@ export function percent(share) {
 
 export function duration(seconds) {
   if (seconds == null) return '';
-  const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs']];
+  const units = [
+    [86400, 'd'],
+    [3600, 'h'],
+    [60, 'min'],
+    [1, 's'],
+    [1e-3, 'ms'],
+    [1e-6, 'µs'],
+  ];
   const [length, unit] = units.find(([length]) => seconds >= length) ?? units.at(-1);
   return `${figure(seconds / length, 3)} ${unit}`;
 }
 
 /** Seconds as a stopwatch shows them: "0:02.5", "1:10" or "26:00:00". */
 export function stopwatch(seconds) {
-  const [hours, minutes, rest] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, Number((seconds % 60).toFixed(1))];
+  const [hours, minutes, rest] = [
+    Math.floor(seconds / 3600),
+    Math.floor(seconds / 60) % 60,
+    Number((seconds % 60).toFixed(1)),
+  ];
   const padded = (part) => (part < 10 ? `0${part}` : part);
   return hours ? `${hours}:${padded(minutes)}:${padded(rest)}` : `${minutes}:${padded(rest)}`;
 }
@@ -55,7 +66,10 @@ export function describe(value) {
   const MOST = 12;
   const inner = (item) => (isObject(item) ? `(${describe(item)})` : describe(item));
   if (typeof value === 'number') return figure(value);
-  if (isObject(value)) return Object.entries(value).map(([name, item]) => `${name} ${inner(item)}`).join(', ');
+  if (isObject(value))
+    return Object.entries(value)
+      .map(([name, item]) => `${name} ${inner(item)}`)
+      .join(', ');
   if (!Array.isArray(value)) return String(value);
   const items = [...value.slice(0, MOST).map(inner), ...(value.length > MOST ? ['…'] : [])];
   return isObject(value[0]) ? items.join(' ') : `[${items.join(', ')}]`;

@@ -55,12 +55,12 @@ function say(text, kind) {
   if (frame.status.textContent !== text) fill(frame.status, text).className = kind;
 }
 
-function close(...message) {
+function showInstead(...message) {
   opened = null;
   fill(frame.main, el('div', { class: 'empty' }, message));
 }
 
-function open(name) {
+function openSearch(name) {
   const find = (query) => api('trials', { search: name, ...query }).catch(complain);
   opened = { name, page: searchPage(find), restUntil: 0 };
   fill(frame.main, opened.page.node);
@@ -91,7 +91,12 @@ function complain(error) {
   fill(frame.extras);
   const command = el('code', {}, `swarmtune token --dashboard ${location.host}`);
   const tunnel = el('small', {}, 'Behind a tunnel or a proxy, give the port that the dashboard itself listens on.');
-  close(el('h1', {}, 'This dashboard needs its token'), el('p', {}, 'Open the link that this command prints:'), command, tunnel);
+  showInstead(
+    el('h1', {}, 'This dashboard needs its token'),
+    el('p', {}, 'Open the link that this command prints:'),
+    command,
+    tunnel,
+  );
 }
 
 async function poll() {
@@ -104,8 +109,8 @@ async function poll() {
   say('live', 'live');
   frame.showSearches(searches, search?.name);
   fill(frame.extras, workerList(workers));
-  if (!search) return close(el('h1', {}, 'There are no searches yet'), el('code', {}, 'swarmtune submit SPEC'));
-  if (search.name !== opened?.name) open(search.name);
+  if (!search) return showInstead(el('h1', {}, 'There are no searches yet'), el('code', {}, 'swarmtune submit SPEC'));
+  if (search.name !== opened?.name) openSearch(search.name);
   refresh(search).catch(complain);
 }
 
@@ -113,6 +118,8 @@ addEventListener('hashchange', () => poll().catch(complain));
 for (;;) {
   await poll().catch(complain);
   // Without a token there is nothing to ask until a link brings one.
-  const pause = sessionStorage.token ? (done) => setTimeout(done, POLL_MILLISECONDS) : (done) => addEventListener('hashchange', done, { once: true });
+  const pause = sessionStorage.token
+    ? (done) => setTimeout(done, POLL_MILLISECONDS)
+    : (done) => addEventListener('hashchange', done, { once: true });
   await new Promise(pause);
 }

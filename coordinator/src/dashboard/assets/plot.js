@@ -35,7 +35,11 @@ export function shade(share) {
 
 /** An entry is `[class, text]`. */
 export function legend(entries) {
-  return el('ul', { class: 'legend' }, entries.map(([kind, text]) => el('li', {}, el('i', { class: kind }), text)));
+  return el(
+    'ul',
+    { class: 'legend' },
+    entries.map(([kind, text]) => el('li', {}, el('i', { class: kind }), text)),
+  );
 }
 
 /** A legend's entries for the whole colour ramp. */
@@ -61,10 +65,12 @@ export function plot({ width, height, x, y, xLabel, yLabel }) {
       svg('path', { class: 'grid', d: `M${left} ${down(value)}H${right}` }),
       svg('text', { class: 'tick end', x: left - 7, y: down(value) + 4 }, label),
     ]),
-    x.ticks((right - left) / 55).map(([value, label]) => [
-      svg('path', { class: 'axis', d: `M${across(value)} ${bottom}v4` }),
-      svg('text', { class: 'tick middle', x: across(value), y: bottom + 17 }, label),
-    ]),
+    x
+      .ticks((right - left) / 55)
+      .map(([value, label]) => [
+        svg('path', { class: 'axis', d: `M${across(value)} ${bottom}v4` }),
+        svg('text', { class: 'tick middle', x: across(value), y: bottom + 17 }, label),
+      ]),
     svg('path', { class: 'axis', d: `M${left} ${bottom}H${right}` }),
     svg('text', { class: 'label middle', x: (left + right) / 2, y: height - 4 }, titled(xLabel, x)),
     svg('text', { class: 'label', x: 0, y: 11 }, titled(yLabel, y)),
@@ -81,6 +87,9 @@ export function plot({ width, height, x, y, xLabel, yLabel }) {
     area: (kind, points) => path(`area ${kind}`, joined(points)),
     /** One path holds them all, since thousands of elements would make the page slow. */
     dots: (kind, points) => path(`dots ${kind}`, [...new Set(points.map((point) => `M${place(point)}h0`))].join('')),
+    /** Marks along the top edge, for points that have no `y`. */
+    rug: (kind, points) =>
+      path(`line thin ${kind}`, [...new Set(points.map((point) => `M${across(point.x)} ${top - 6}v6`))].join('')),
     ring: (point) => node.appendChild(svg('circle', { class: 'ring', cx: across(point.x), cy: down(point.y), r: 6 })),
     /** Shows `text(point)` for the one of `points()` that is nearest the pointer, within `reach`. */
     tips(points, text, reach = 24) {

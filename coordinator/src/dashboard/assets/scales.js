@@ -13,7 +13,9 @@ export function bounds(values) {
 /** The multiples of 1, 2 or 5 times a power of ten that give at most about `wanted` steps. */
 function roundSteps(low, high, wanted, smallest = 0) {
   const rough = Math.max((high - low) / wanted, smallest);
-  const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
+  const step = [1, 2, 5, 10]
+    .map((factor) => factor * 10 ** Math.floor(Math.log10(rough)))
+    .find((step) => step >= rough);
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
 }
@@ -38,8 +40,15 @@ export function logarithmic(values) {
   const at = (value) => (value > 0 ? powers.at(Math.log10(value)) : 0);
   function ticks(wanted) {
     const [first, last] = [low, high].map(Math.log10);
-    if (last - first < 1) return linear(positive).ticks(wanted).filter(([value]) => at(value) > 0);
-    const factors = [[1, 2, 5], [1, 3]].find((some) => some.length * (last - first) <= wanted + 1) ?? [1];
+    if (high < 3 * low)
+      return linear(positive)
+        .ticks(wanted)
+        .filter(([value]) => at(value) > 0);
+    const factors = [
+      [1, 1.5, 2, 3, 5, 7],
+      [1, 2, 5],
+      [1, 3],
+    ].find((some) => some.length * (last - first) <= wanted + 1) ?? [1];
     const decades = roundSteps(Math.floor(first), Math.ceil(last), wanted + 2, 1);
     const round = decades.flatMap((power) => factors.map((factor) => factor * 10 ** power));
     return round.filter((value) => at(value) >= 0 && at(value) <= 1).map((value) => [value, figure(value)]);
@@ -50,7 +59,9 @@ export function logarithmic(values) {
 export function categorical(values) {
   const names = [...new Set(values.map(String))].sort();
   const ticks = (wanted) =>
-    names.filter((_, index) => index % Math.ceil(names.length / (2 * wanted)) === 0).map((name) => [name, clipped(name, 10)]);
+    names
+      .filter((_, index) => index % Math.ceil(names.length / (2 * wanted)) === 0)
+      .map((name) => [name, clipped(name, 10)]);
   return { at: (value) => (names.indexOf(String(value)) + 0.5) / names.length, ticks };
 }
 

@@ -2,6 +2,7 @@
 
 import { chooser, el } from './dom.js';
 import { count } from './format.js';
+import { bounds } from './scales.js';
 import { settingsOf } from './settings.js';
 import { confusionView } from './views/confusion.js';
 import { curvesView } from './views/curves.js';
@@ -17,8 +18,11 @@ import { trialsView } from './views/trials.js';
 
 /** One block's evaluations, with what the plots of a swarm share. */
 function studied({ history, sample, evaluations: all }, about) {
+  const [, reached] = bounds([0, ...sample.map(({ generation }) => generation)]);
   return {
     history,
+    // Plots leave room for the generations to come, but not so much that those so far are lost.
+    lastGeneration: Math.min(about.generations - 1, Math.max(10, 2 * reached)),
     evaluations: sample,
     scored: sample.filter(({ fitness }) => fitness != null),
     settings: settingsOf(sample, about),
@@ -32,18 +36,33 @@ export function searchPage(findTrials) {
   const blocks = chooser('Show the search for block', () => showPlots());
   const [trials, timeline] = [trialsView(findTrials), timelineView()];
   const summary = summaryView();
-  const plots = [historyView, swarmView, networkView, scatterView, depthView, reconstructionsView, curvesView, confusionView, runsView].map((view) => view());
+  const plots = [
+    [historyView(), swarmView()],
+    [networkView()],
+    [scatterView()],
+    [depthView(), reconstructionsView()],
+    [curvesView(), confusionView()],
+    [runsView()],
+  ];
 
   function showPlots() {
     const indices = [...latest.blocks.keys()];
     const block = latest.blocks[blocks.offer(indices, indices.at(-1))];
-    const featured = latest.runs.length > 1 && `This is run ${latest.leader?.run ?? 0}${latest.leader ? ', which has the best fitness' : ''}.`;
+    const featured =
+      latest.runs.length > 1 &&
+      `This is run ${latest.leader?.run ?? 0}${latest.leader ? ', which has the best fitness' : ''}.`;
     const data = { ...latest, block: block && studied(block, latest.about), featured };
-    for (const view of [summary, ...plots]) view.show(data);
+    for (const view of [summary, ...plots.flat()]) view.show(data);
   }
-  const cards = el('div', { class: 'cards' }, [...plots, trials, timeline].map(({ node }) => node));
+  const rows = [...plots, [trials], [timeline]].map((row) =>
+    el(
+      'div',
+      { class: 'row' },
+      row.map(({ node }) => node),
+    ),
+  );
   return {
-    node: el('article', {}, summary.node, blocks.node, cards),
+    node: el('article', {}, summary.node, blocks.node, rows),
     /** Resolves once the table of trials has caught up. */
     showViews(views) {
       const hasChanged = JSON.stringify(views) !== JSON.stringify(latest);

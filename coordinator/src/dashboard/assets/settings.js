@@ -23,7 +23,10 @@ function walk(value, name, key, found) {
 /** Undoes the short forms of auto-encoders' blocks, as far as any of them needs the long one. */
 function spelledOut(blocks) {
   const copies = structuredClone(blocks);
-  for (const [list, size] of [['conv', 'kernel'], ['pool', 'size']]) {
+  for (const [list, size] of [
+    ['conv', 'kernel'],
+    ['pool', 'size'],
+  ]) {
     const layers = copies.flatMap((block) => block[list]);
     if (layers.some((layer) => layer.stride)) layers.forEach((layer) => (layer.stride ??= layer.size ?? 1));
     for (const key of [size, 'stride'].filter((key) => layers.some((layer) => isObject(layer[key])))) {

@@ -27,7 +27,8 @@ function matrix(cells, classes, totals, width) {
     const spot = { x: left + centre(guess), y: top + centre(truth) + 4 };
     return [
       svg('rect', { class: `cell ${colour}`, ...box, 'fill-opacity': 0.08 + 0.92 * strength }),
-      side >= ROOM_FOR_COUNT && svg('text', { class: `count middle ${strength > 0.7 ? 'inverse' : ''}`, ...spot }, many),
+      side >= ROOM_FOR_COUNT &&
+        svg('text', { class: `count middle ${strength > 0.7 ? 'inverse' : ''}`, ...spot }, many),
     ];
   };
   const labels = (name, index) => [
@@ -49,7 +50,10 @@ function matrix(cells, classes, totals, width) {
   explain(node, (x, y) => {
     const [truth, guess] = [(y - top) / side, (x - left) / side].map(Math.floor);
     const many = cells.find((cell) => cell[0] === truth && cell[1] === guess)?.[2];
-    return many && `${classes[truth]}, taken for ${classes[guess]}\n${count(many)} of ${count(totals[truth])} (${percent(many / totals[truth])})`;
+    return (
+      many &&
+      `${classes[truth]}, taken for ${classes[guess]}\n${count(many)} of ${count(totals[truth])} (${percent(many / totals[truth])})`
+    );
   });
   return node;
 }
@@ -66,8 +70,12 @@ export function confusionView() {
     return {
       body: matrix(cells, classes, totals, width),
       note: [
-        `${counted(totals.reduce((a, b) => a + b), 'test image')}, in repeat ${training.repeat}.`,
-        worst && `The commonest mistake takes “${classes[worst[0]]}” for “${classes[worst[1]]}”, ${counted(worst[2], 'time')}.`,
+        `${counted(
+          totals.reduce((a, b) => a + b),
+          'test image',
+        )}, in repeat ${training.repeat}.`,
+        worst &&
+          `The commonest mistake takes “${classes[worst[0]]}” for “${classes[worst[1]]}”, ${counted(worst[2], 'time')}.`,
         featured,
       ],
     };

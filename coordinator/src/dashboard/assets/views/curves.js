@@ -14,7 +14,13 @@ const isClassifier = (training) => training.repeat != null;
 const MEASURES = [
   { label: 'training loss', key: 'loss', of: isClassifier, scale: suiting, read: figure },
   { label: 'test error', key: 'test_error', of: isClassifier, scale: errorScale, read: percent },
-  { label: "auto-encoder's loss", key: 'loss', of: (training) => !isClassifier(training), scale: suiting, read: figure },
+  {
+    label: "auto-encoder's loss",
+    key: 'loss',
+    of: (training) => !isClassifier(training),
+    scale: suiting,
+    read: figure,
+  },
 ];
 
 const colourOf = ({ candidate }) => `series-${candidate % SERIES}`;
@@ -33,13 +39,25 @@ export function curvesView() {
     const plots = measures.map(({ label, scale, read, curves }) => {
       const points = curves.flat();
       const [x, y] = [linear([0, ...points.map(({ x }) => x)]), scale(points.map(({ y }) => y))];
-      const chart = plot({ width: shareOf(width, measures.length, 280), height: measures.length > 2 ? 165 : 230, x, y, xLabel: 'step', yLabel: label });
+      const chart = plot({
+        width: shareOf(width, measures.length, 280),
+        height: measures.length > 2 ? 165 : 230,
+        x,
+        y,
+        xLabel: 'step',
+        yLabel: label,
+      });
       // The best is drawn last, and so on top.
       for (const curve of curves.toReversed()) chart.line(`thin ${colourOf(curve[0].training)}`, curve);
-      chart.tips(() => points, ({ x, y, training }) => `${label} ${read(y)} at step ${count(x)}\n${nameOf(training)}`);
+      chart.tips(
+        () => points,
+        ({ x, y, training }) => `${label} ${read(y)} at step ${count(x)}\n${nameOf(training)}`,
+      );
       return chart.node;
     });
-    const entries = new Map(finals.map((training) => [training.candidate, [`${colourOf(training)} stroke`, nameOf(training)]]));
+    const entries = new Map(
+      finals.map((training) => [training.candidate, [`${colourOf(training)} stroke`, nameOf(training)]]),
+    );
     return {
       body: [el('div', { class: 'plots' }, plots), legend([...entries.values()])],
       note: [finals.some(({ repeat }) => repeat > 0) && 'Each repeat has a line.', featured],

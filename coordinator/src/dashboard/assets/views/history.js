@@ -13,7 +13,7 @@ export function historyView() {
     const [best, median, worst] = ['best', 'median', 'worst'].map(series);
     const tried = scored.map(({ generation, fitness }) => ({ x: generation, y: fitness }));
 
-    const x = linear([0, about.generations - 1]);
+    const x = linear([0, block.lastGeneration]);
     const y = suiting([...best, ...worst, ...tried].map((point) => point.y));
     const chart = plot({ width, height: 300, x, y, xLabel: 'generation', yLabel: 'fitness' });
     const entries = [['series-0 stroke', runs.length > 1 ? 'median run' : 'best so far']];
@@ -27,10 +27,17 @@ export function historyView() {
       point.runs > 1
         ? `median ${figure(point.median)} of ${counted(point.runs, 'run')}\nbest ${figure(point.best)}, worst ${figure(point.worst)}`
         : `best so far ${figure(point.best)}`;
-    chart.tips(() => median, (point) => `generation ${point.generation}\n${spread(point)}`, Infinity);
+    chart.tips(
+      () => median,
+      (point) => `generation ${point.generation}\n${spread(point)}`,
+      Infinity,
+    );
     return {
       body: [chart.node, legend([...entries, ['faint round', 'evaluations']])],
-      note: [`${about.sign > 0 ? 'Lower' : 'Higher'} is better.`, block.sampling && `${block.sampling} The line counts them all.`],
+      note: [
+        `${about.sign > 0 ? 'Lower' : 'Higher'} is better.`,
+        block.sampling && `${block.sampling} The line counts them all.`,
+      ],
     };
   });
 }

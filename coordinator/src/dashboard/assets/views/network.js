@@ -43,7 +43,14 @@ function layerName({ kind, window }) {
 }
 
 function diagram(title, steps) {
-  const item = ({ shape, name, lines }) => el('li', {}, shape, el('b', {}, name), lines.map((line) => el('small', {}, line)));
+  const item = ({ shape, name, lines }) =>
+    el(
+      'li',
+      {},
+      shape,
+      el('b', {}, name),
+      lines.map((line) => el('small', {}, line)),
+    );
   return [el('h3', {}, title), el('ol', { class: 'network' }, steps.map(item))];
 }
 
@@ -51,7 +58,12 @@ function networkDiagram({ loss, input, stages, weights }) {
   const steps = [{ shape: slab('faint', input, input), name: 'input', lines: [extent(input)] }];
   for (const { layer, output } of stages) {
     if (layer.kind in RIDERS) steps.at(-1).lines.push(RIDERS[layer.kind](layer));
-    else steps.push({ shape: slab(KINDS[layer.kind]?.[1], output, input), name: layerName(layer), lines: [extent(output)] });
+    else
+      steps.push({
+        shape: slab(KINDS[layer.kind]?.[1], output, input),
+        name: layerName(layer),
+        lines: [extent(output)],
+      });
   }
   return diagram(`${loss === 'reconstruction' ? 'Auto-encoder' : 'Classifier'}, ${count(weights)} weights`, steps);
 }
@@ -60,12 +72,16 @@ function networkDiagram({ loss, input, stages, weights }) {
 function listDiagrams(params) {
   const lists = Object.entries(params).filter(([, value]) => Array.isArray(value) && isObject(value[0]));
   const shape = { height: 1, width: 1, channels: 128 };
-  const step = (layer, index) => ({ shape: slab('series-2', shape), name: `layer ${index + 1}`, lines: describe(layer).split(', ') });
+  const step = (layer, index) => ({
+    shape: slab('series-2', shape),
+    name: `layer ${index + 1}`,
+    lines: describe(layer).split(', '),
+  });
   return lists.map(([name, layers]) => diagram(name, layers.map(step)));
 }
 
 export function networkView() {
-  return card({ id: 'network', title: 'The best architecture', wide: true }, ({ networks, runs, leader, featured }) => {
+  return card({ id: 'network', title: 'The best architecture' }, ({ networks, runs, leader, featured }) => {
     const body = networks.length ? networks.map(networkDiagram) : listDiagrams(runs[leader?.run]?.best?.params ?? {});
     return body.length > 0 && { body, note: featured };
   });

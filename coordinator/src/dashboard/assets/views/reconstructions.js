@@ -21,7 +21,8 @@ export function reconstructionsView() {
     if (!found) return null;
     const { shape, originals, copies } = found.reconstructions;
     const length = originals.length / (2 * shape.channels * shape.height * shape.width);
-    const pair = (_, index) => el('div', {}, canvasOf(originals, index, shape, 'Original'), canvasOf(copies, index, shape, 'Reconstruction'));
+    const pair = (_, index) =>
+      el('div', {}, canvasOf(originals, index, shape, 'Original'), canvasOf(copies, index, shape, 'Reconstruction'));
     return {
       body: el('div', { class: 'pairs' }, Array.from({ length }, pair)),
       note: ['In each pair, the original is on the left.', featured],

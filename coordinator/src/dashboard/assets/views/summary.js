@@ -18,8 +18,12 @@ function accuracyTile({ summary: { final_trainings: finals }, runs }) {
   if (means.some((mean) => mean == null)) {
     return tile('Test accuracy', '–', `${count(finals.done)} of ${counted(finals.total, 'final training')} ended`);
   }
-  const over = runs.length > 1 ? counted(runs.length, 'run') : counted(runs[0].test.repeats.length, 'repeat');
-  return tile('Test accuracy', percent(means.reduce((a, b) => a + b) / means.length), `mean of ${over}`);
+  const [many, what] = runs.length > 1 ? [runs.length, 'run'] : [runs[0].test.repeats.length, 'repeat'];
+  return tile(
+    'Test accuracy',
+    percent(means.reduce((a, b) => a + b) / means.length),
+    many > 1 ? `mean of ${counted(many, what)}` : 'of one training',
+  );
 }
 
 export function summaryView() {
@@ -29,7 +33,8 @@ export function summaryView() {
     const { total, done, trained, reused, failed } = summary.evaluations;
     const facts = [
       `[${about.objective}]`,
-      total > 0 && `${about.algorithm}, ${counted(about.population, 'particle')} × ${counted(about.generations, 'generation')}`,
+      total > 0 &&
+        `${about.algorithm}, ${counted(about.population, 'particle')} × ${counted(about.generations, 'generation')}`,
       counted(views.runs.length, 'run'),
       about.shape && `${extent(about.shape)} images`,
     ];
@@ -55,7 +60,7 @@ export function summaryView() {
 }
 
 export function runsView() {
-  return card({ id: 'runs', title: 'Results', wide: true }, ({ runs, summary }) => {
+  return card({ id: 'runs', title: 'Results' }, ({ runs, summary }) => {
     const rows = runs.flatMap(({ run, best, test, baselines }) => [
       ...(best ? [{ run, ...best, test }] : []),
       ...baselines.filter((baseline) => baseline.test).map((baseline) => ({ ...baseline, isBaseline: true })),

@@ -35,13 +35,17 @@ function animate(chart, points, sign) {
   chart.tips(() => shown, introduce);
 
   return (generation, before) => {
-    const at = (wanted) => new Map(points.filter((point) => point.generation === wanted).map((point) => [point.particle, point]));
+    const at = (wanted) =>
+      new Map(points.filter((point) => point.generation === wanted).map((point) => [point.particle, point]));
     const [now, earlier] = [at(generation), at(before)];
     const place = (point) => [chart.across(point.x), chart.down(point.y)];
     shown = [...now.values()];
     for (const [particle, circle] of particles) {
       circle.style.display = now.has(particle) ? '' : 'none';
-      if (now.has(particle)) circle.style.translate = place(now.get(particle)).map((pixels) => `${pixels}px`).join(' ');
+      if (now.has(particle))
+        circle.style.translate = place(now.get(particle))
+          .map((pixels) => `${pixels}px`)
+          .join(' ');
     }
     const moved = shown.filter((point) => earlier.has(point.particle));
     trails.setAttribute('d', moved.map((point) => `M${place(earlier.get(point.particle))}L${place(point)}`).join(''));
@@ -55,7 +59,14 @@ function animate(chart, points, sign) {
 /** A slider over the generations, with a button that plays them. At its end, it follows new ones. */
 function player() {
   let [generations, moveTo, timer] = [[], null, null];
-  const slider = el('input', { type: 'range', name: 'generation', 'aria-label': 'Generation', min: 0, max: 0, oninput: update });
+  const slider = el('input', {
+    type: 'range',
+    name: 'generation',
+    'aria-label': 'Generation',
+    min: 0,
+    max: 0,
+    oninput: update,
+  });
   const button = el('button', { type: 'button', onclick: () => (timer ? pause() : play()) }, 'Play');
   const caption = el('output');
   const isAtEnd = () => slider.value === slider.max;
@@ -92,7 +103,10 @@ export function swarmView() {
     const names = axes.map(({ name }) => name);
     const [x, y] = [across, up].map((list, index) => axes[names.indexOf(list.offer(names, names[index]))]);
     const sampled = [...new Set(block.evaluations.map(({ run }) => run))];
-    const run = runs.offer(sampled, sampled.find((run) => run === leader?.run));
+    const run = runs.offer(
+      sampled,
+      sampled.find((run) => run === leader?.run),
+    );
     const points = block.evaluations
       .filter((evaluation) => evaluation.run === run)
       .map((evaluation) => ({ ...evaluation, x: coordinate(x, evaluation), y: coordinate(y, evaluation) }))
@@ -100,8 +114,13 @@ export function swarmView() {
 
     const chart = plot({ width, height: 264, x: x.scale, y: y.scale, xLabel: axisLabel(x), yLabel: axisLabel(y) });
     frames.node.hidden = points.length === 0;
-    if (points.length) frames.load([...new Set(points.map(({ generation }) => generation))], animate(chart, points, about.sign));
-    const entries = [['series-0 round', 'particles'], ['best round', block.sampling ? 'best of these so far' : 'best so far'], ['faint round', 'all generations']];
+    if (points.length)
+      frames.load([...new Set(points.map(({ generation }) => generation))], animate(chart, points, about.sign));
+    const entries = [
+      ['series-0 round', 'particles'],
+      ['best round', block.sampling ? 'best of these so far' : 'best so far'],
+      ['faint round', 'all generations'],
+    ];
     return { body: [chart.node, legend(entries)], note: block.sampling };
   });
   return view;

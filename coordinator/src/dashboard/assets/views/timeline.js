@@ -17,7 +17,9 @@ const OUTCOMES = {
 };
 const MOST_ROWS = 16;
 /** Seconds between the ticks. */
-const TICK_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000];
+const TICK_STEPS = [
+  0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000,
+];
 
 /**
  * Measures time from the first of `spans`, which are in order, and leaves out the long breaks in
@@ -30,7 +32,8 @@ function workingClock(spans) {
     if (start - busyUntil > 60) breaks.push({ from: busyUntil, length: start - busyUntil });
     busyUntil = Math.max(busyUntil, end);
   }
-  const at = (time) => breaks.reduce((sum, { from, length }) => sum - (time > from ? length : 0), time - spans[0].start);
+  const at = (time) =>
+    breaks.reduce((sum, { from, length }) => sum - (time > from ? length : 0), time - spans[0].start);
   return { at, breaks, length: Math.max(at(busyUntil), 0.1) };
 }
 
@@ -51,7 +54,12 @@ function stacked(spans, mostRows) {
 }
 
 function spanText({ outcome, attempts, run, generation, start, end }, { worker, device }) {
-  const what = attempts > 1 ? counted(attempts, 'attempt') : outcome === 'final' ? `run ${run}` : `run ${run}, generation ${generation}`;
+  const what =
+    attempts > 1
+      ? counted(attempts, 'attempt')
+      : outcome === 'final'
+        ? `run ${run}`
+        : `run ${run}, generation ${generation}`;
   return `${OUTCOMES[outcome][1]}: ${what}\n${worker}, ${device}\n${duration(end - start)} from ${new Date(1000 * start).toLocaleString()}`;
 }
 
@@ -69,7 +77,14 @@ function chartOf({ lanes, is_merged: isMerged }, width) {
     for (const span of rows) {
       const [x, right] = [span.start, span.end].map((time) => across(clock.at(time)));
       // A hair's gap tells one attempt from the next.
-      bars.push({ span, lane, x, y: bottom + span.row * pitch, width: Math.max(1, right - x - (isMerged ? 0 : 1)), height: pitch - 1 });
+      bars.push({
+        span,
+        lane,
+        x,
+        y: bottom + span.row * pitch,
+        width: Math.max(1, right - x - (isMerged ? 0 : 1)),
+        height: pitch - 1,
+      });
     }
     labels.push(svg('text', { class: 'tick end', x: left - 8, y: bottom + (depth * pitch) / 2 + 3 }, names[index]));
     bottom += depth * pitch + 8;
@@ -77,7 +92,8 @@ function chartOf({ lanes, is_merged: isMerged }, width) {
 
   const step = TICK_STEPS.find((step) => across(step) - left >= 70) ?? clock.length;
   const ticks = Array.from({ length: Math.floor(clock.length / step) + 1 }, (_, index) => index * step);
-  const outline = ({ x, y, width, height }) => `M${x.toFixed(1)} ${y}h${width.toFixed(1)}v${height}h${-width.toFixed(1)}z`;
+  const outline = ({ x, y, width, height }) =>
+    `M${x.toFixed(1)} ${y}h${width.toFixed(1)}v${height}h${-width.toFixed(1)}z`;
   const byOutcome = Map.groupBy(bars, ({ span }) => span.outcome);
   const present = Object.keys(OUTCOMES).filter((outcome) => byOutcome.has(outcome));
   const node = picture(
@@ -88,19 +104,23 @@ function chartOf({ lanes, is_merged: isMerged }, width) {
       svg('path', { class: 'grid', d: `M${across(tick)} 0V${bottom}` }),
       svg('text', { class: 'tick middle', x: across(tick), y: bottom + 13 }, stopwatch(tick)),
     ]),
-    present.map((outcome) => svg('path', { class: `area solid ${OUTCOMES[outcome][0]}`, d: byOutcome.get(outcome).map(outline).join('') })),
+    present.map((outcome) =>
+      svg('path', { class: `area solid ${OUTCOMES[outcome][0]}`, d: byOutcome.get(outcome).map(outline).join('') }),
+    ),
     clock.breaks.map(({ from }) => svg('path', { class: 'break', d: `M${across(clock.at(from))} 0V${bottom}` })),
     labels,
   );
   explain(node, (x, y) => {
-    const bar = bars.findLast((bar) => x >= bar.x - 1 && x <= bar.x + bar.width + 1 && y >= bar.y && y <= bar.y + bar.height + 1);
+    const bar = bars.findLast(
+      (bar) => x >= bar.x - 1 && x <= bar.x + bar.width + 1 && y >= bar.y && y <= bar.y + bar.height + 1,
+    );
     return bar && spanText(bar.span, bar.lane);
   });
   return { body: [node, legend(present.map((outcome) => OUTCOMES[outcome]))], breaks: clock.breaks };
 }
 
 export function timelineView() {
-  return card({ id: 'timeline', title: 'What each worker did', wide: true }, (timeline, width) => {
+  return card({ id: 'timeline', title: 'What each worker did' }, (timeline, width) => {
     const { lanes, devices, attempts, is_merged: isMerged } = timeline;
     if (!lanes.length) return null;
     const { body, breaks } = chartOf(timeline, width);

@@ -43,8 +43,20 @@ export function trialsView(find) {
   const refilter = () => ask({ offset: 0 });
   const [states, runs] = ['state', 'run'].map((label) => chooser(label, refilter));
   const oninput = () => (clearTimeout(typing), (typing = setTimeout(refilter, TYPING_MILLISECONDS)));
-  const text = el('input', { type: 'search', name: 'text', placeholder: 'Worker, error or value', 'aria-label': 'Filter', maxlength: 200, oninput });
-  const turner = (label, pages) => el('button', { type: 'button', onclick: () => ask({ offset: Math.max(0, query.offset + pages * PAGE_ROWS) }) }, label);
+  const text = el('input', {
+    type: 'search',
+    name: 'text',
+    placeholder: 'Worker, error or value',
+    'aria-label': 'Filter',
+    maxlength: 200,
+    oninput,
+  });
+  const turner = (label, pages) =>
+    el(
+      'button',
+      { type: 'button', onclick: () => ask({ offset: Math.max(0, query.offset + pages * PAGE_ROWS) }) },
+      label,
+    );
   const [previous, next, position] = [turner('Previous', -1), turner('Next', 1), el('output')];
 
   function column([title, cell, kind, order]) {
@@ -57,12 +69,17 @@ export function trialsView(find) {
   }
 
   const footer = el('div', { class: 'pager' }, position, previous, next);
-  const view = card({ id: 'trials', title: 'Trials', wide: true, controls: [states.node, runs.node, text], footer }, ({ rows, matches, note }) => {
-    if (views.summary.evaluations.total === 0) return null;
-    position.textContent = matches ? `${count(query.offset + 1)}–${count(query.offset + rows.length)} of ${count(matches)}` : 'No trial matches';
-    [previous.disabled, next.disabled] = [query.offset === 0, query.offset + rows.length >= matches];
-    const columns = COLUMNS.filter(([title]) => title !== 'Block' || views.blocks.length > 1);
-    return { body: table(columns.map(column), rows), note };
-  });
+  const view = card(
+    { id: 'trials', title: 'Trials', controls: [states.node, runs.node, text], footer },
+    ({ rows, matches, note }) => {
+      if (views.summary.evaluations.total === 0) return null;
+      position.textContent = matches
+        ? `${count(query.offset + 1)}–${count(query.offset + rows.length)} of ${count(matches)}`
+        : 'No trial matches';
+      [previous.disabled, next.disabled] = [query.offset === 0, query.offset + rows.length >= matches];
+      const columns = COLUMNS.filter(([title]) => title !== 'Block' || views.blocks.length > 1);
+      return { body: table(columns.map(column), rows), note };
+    },
+  );
   return { node: view.node, show: (shown) => ((views = shown), ask()) };
 }
