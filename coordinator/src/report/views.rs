@@ -1,7 +1,7 @@
 //! What the dashboard and the report show of one search. The page's scripts read this as JSON.
 //!
 //! Invariant: every fitness here is in the user's own sign, and nothing here grows with the number
-//! of evaluations. Of the spec it holds only a few numbers, since reports are passed around.
+//! of evaluations. It holds no copy of the spec, since reports are passed around.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::{Definition, Purpose};
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::Loss;
-use swarmtune_shared::spec::Algorithm;
+use swarmtune_shared::spec::{Algorithm, Objective};
 use swarmtune_shared::status::{
     Counts, FinalTraining, Progress, RunStatus, SearchState, SearchStatus,
 };
@@ -73,16 +73,19 @@ pub(crate) struct About {
 impl About {
     pub fn of(definition: &Definition) -> About {
         let (spec, images) = (definition.spec(), definition.images());
-        let tables = json!(spec);
-        let mut objectives = ["fcae", "dropout", "function"].into_iter();
-        let objective = objectives.find(|name| tables.get(name).is_some()).unwrap_or("program");
+        let objective = match spec.objective() {
+            Objective::Fcae(_) => "fcae",
+            Objective::Dropout(_) => "dropout",
+            Objective::Function(_) => "function",
+            Objective::Program(_) => "program",
+        };
         About {
             objective,
             algorithm: spec.search.algorithm,
             population: spec.search.population,
             generations: spec.search.generations,
             sign: spec.goal().sign(),
-            logarithmic: logarithmic_keys(&tables[objective]),
+            logarithmic: logarithmic_keys(&json!(spec)[objective]),
             shape: images.map(|images| images.shape),
             classes: images.map(|images| images.classes.clone()).unwrap_or_default(),
         }

@@ -5,6 +5,7 @@
 
 use serde_json::{Value, json};
 use swarmtune_shared::ids::SearchId;
+use swarmtune_shared::spec::Goal;
 
 use super::sql::{Tx, values};
 use super::{Result, Store, finals, status};
@@ -22,31 +23,28 @@ impl Store {
         let mut tx = self.read().await?;
         let search = status::named(&mut tx, Some(name)).await?.remove(0);
         let (id, definition) = (search.id, search.definition.clone());
-        let (spec, sign) = (definition.spec(), definition.spec().goal().sign());
+        let (spec, goal) = (definition.spec(), definition.spec().goal());
 
         let tallies = tally(&mut tx, id, spec.runs).await?;
-        let leader = tallies.iter().rev().find_map(|tally| tally.leader(sign));
+        let leader = tallies.iter().rev().find_map(|tally| tally.leader(goal));
         let featured = leader.map_or(0, |leader| leader.run);
-        let numbers = spec.objective().space().most_numbers().max(1) * tallies.len().max(1);
+        let numbers = spec.objective().bulk().max(1) * tallies.len().max(1);
         let mut blocks = Vec::new();
         for (block, Tally { evaluations, lowest }) in tallies.iter().enumerate() {
             let generations = lowest.iter().map(Vec::len).max().unwrap_or(0);
             let budget = SAMPLE_ROWS.min(SAMPLE_NUMBERS / numbers) / tallies.len();
             let chosen =
                 Sample::new([spec.runs, generations, spec.search.population], featured, budget);
-            let sample = sampled(&mut tx, id, block, &chosen, sign).await?;
+            let sample = sampled(&mut tx, id, block, &chosen, goal).await?;
             blocks.push(BlockViews {
                 evaluations: *evaluations,
-                history: history(lowest, sign),
+                history: history(lowest, goal),
                 sample,
             });
         }
 
         let finals = finals::trainings(&mut tx, &search, Some(featured)).await?;
-        let mut status = status::status(&mut tx, search).await?;
-        for best in status.runs.iter_mut().filter_map(|run| run.best.as_mut()) {
-            best.fitness = best.fitness.map(|fitness| sign * fitness);
-        }
+        let status = status::status(&mut tx, search).await?;
         let best = status.runs[featured].best.iter();
         let networks = best.flat_map(|best| Diagram::all_of(&definition, featured, &best.params));
         Ok(Views {
@@ -76,13 +74,13 @@ struct Tally {
 
 impl Tally {
     /// Of equals, the first.
-    fn leader(&self, sign: f64) -> Option<Leader> {
+    fn leader(&self, goal: Goal) -> Option<Leader> {
         let results = self.lowest.iter().enumerate().flat_map(|(run, generations)| {
             let generations = generations.iter().enumerate();
             generations.filter_map(move |(generation, &fitness)| Some((run, generation, fitness?)))
         });
         let (run, generation, fitness) = results.min_by(|a, b| a.2.total_cmp(&b.2))?;
-        Some(Leader { run, generation, fitness: sign * fitness })
+        Some(Leader { run, generation, fitness: goal.turn(fitness) })
     }
 }
 
@@ -108,7 +106,7 @@ async fn sampled(
     search: SearchId,
     block: usize,
     Sample { runs, generations, particles }: &Sample,
-    sign: f64,
+    goal: Goal,
 ) -> Result<Vec<Sampled>> {
     let places = runs.iter().flat_map(|&run| generations.iter().map(move |&g| values![run, g]));
     // A cross join makes SQLite start from the list.
@@ -121,7 +119,7 @@ async fn sampled(
     type Row = (i64, i64, i64, String, Option<f64>, String);
     let rows = tx.batch(sql, values![search, block, *particles], places.collect()).await?;
     let read = |(run, generation, particle, params, fitness, state): Row| {
-        let (params, fitness) = (serde_json::from_str(&params)?, fitness.map(|f| sign * f));
+        let (params, fitness) = (serde_json::from_str(&params)?, fitness.map(|f| goal.turn(f)));
         let has_failed = matches!(state.as_str(), "invalid" | "failed");
         Ok(Sampled { run, generation, particle, params, fitness, has_failed })
     };

@@ -3,6 +3,12 @@
 import { badge, card, el, fill, table } from '../dom.js';
 import { accuracy, count, counted, describe, extent, figure, percent } from '../format.js';
 
+/** A candidate in a table, above whatever else its trial left. */
+export function candidateCell({ params, metrics, folder, error }) {
+  const left = [metrics && describe(metrics), folder].filter(Boolean).map((text) => el('p', { class: 'note' }, text));
+  return [describe(params), left, error && el('p', { class: 'error' }, error)];
+}
+
 export function progressBar({ name, state, evaluations, final_trainings: finals }) {
   const [value, max] = [evaluations.done + finals.done, evaluations.total + finals.total];
   return el('progress', { class: state, value, max, 'aria-label': `Progress of ${name}` });
@@ -67,7 +73,7 @@ export function runsView() {
     ]);
     const columns = [
       ['Run', (row) => row.run, 'number'],
-      ['Best candidate', (row) => (row.isBaseline ? 'baseline: ' : '') + describe(row.params), 'long'],
+      ['Best candidate', (row) => [row.isBaseline && 'baseline: ', candidateCell(row)], 'long'],
       ['Fitness', (row) => figure(row.fitness), 'number'],
       summary.final_trainings.total > 0 && ['Test accuracy', (row) => accuracy(row.test), 'number'],
     ];

@@ -1,7 +1,8 @@
 // The evaluations as a table, to sort, filter and page through.
 
 import { badge, card, chooser, el, table } from '../dom.js';
-import { count, describe, duration, figure } from '../format.js';
+import { count, duration, figure } from '../format.js';
+import { candidateCell } from './summary.js';
 
 /** As many as the coordinator sends at once. */
 export const PAGE_ROWS = 20;
@@ -15,7 +16,7 @@ const COLUMNS = [
   ['Particle', (row) => row.particle, 'number'],
   ['Fitness', (row) => figure(row.fitness), 'number', 'fitness'],
   ['State', (row) => badge(row.state === 'done' && row.reused ? 'reused' : row.state), null, 'state'],
-  ['Candidate', (row) => [describe(row.params), row.error && el('p', { class: 'error' }, row.error)], 'long'],
+  ['Candidate', candidateCell, 'long'],
   ['Worker', (row) => row.worker, 'name', 'worker'],
   ['Attempts', (row) => row.attempts, 'number', 'attempts'],
   ['Time', (row) => duration(row.seconds), 'number', 'seconds'],
