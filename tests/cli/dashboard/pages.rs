@@ -193,3 +193,40 @@ fn check_models(browser: &mut Browser, blocks: &Value, finals: &[Value]) {
         assert!(browser.eval(&greys) == encoder["reconstructions"][key], "{key}");
     }
 }
+
+/// Its fitness is the length of its `params`.
+const PROGRAM_SEARCH: &str = r#"name = 's'
+search = { population = 8, generations = 2 }
+[program]
+command = ['sh', '-c', '''echo "{\"fitness\": $(wc -c), \"mood\": \"<b>\"}"''']
+goal = 'maximize'
+[program.params]
+rate = { min = 1e-5, max = 1e-1, scale = 'log' }
+activation = { choices = ['relu', 'softplus'] }
+hidden = { length = [1, 4], each = { units = [16, 512] } }"#;
+
+#[test]
+fn a_programs_own_settings_are_plotted_and_its_fitness_keeps_its_sign() {
+    let Some(mut browser) = Browser::start() else { return };
+    let site = Site::sqlite(PROGRAM_SEARCH);
+    let best = site.json("run s.toml")["runs"][0]["best"].take();
+    let highest =
+        site.trials().iter().map(|t| t["fitness"].as_f64().unwrap() as u64).max().unwrap();
+    site.ok("report s --out r.html");
+    browser.open(&format!("file://{}", site.path("r.html").display()));
+    browser.wait_for("#history .note", "Higher is better");
+    browser.wait_for("#trials .note", "mood <b>");
+    let places =
+        ".tile:nth-child(3) b, #runs td:last-child, #trials tr:first-child td:nth-child(4)";
+    assert_eq!(browser.texts(places), vec![highest.to_string(); 3]);
+    let settings = ["activation", "hidden layers", "hidden.units", "rate (log scale)"];
+    assert_eq!(browser.texts("#scatter .label.middle"), settings);
+    assert_eq!(browser.texts("#network li").len(), list(&best["params"]["hidden"]).len());
+
+    // The pointer is told of the generation that is nearest to it.
+    browser.eval(
+        "{ const plot = document.querySelector('#history svg'), { right, top } = plot.getBoundingClientRect();
+           plot.dispatchEvent(new PointerEvent('pointermove', { clientX: right, clientY: top })); }",
+    );
+    assert_eq!(browser.texts("#tooltip"), [format!("generation 1\nbest so far {highest}")]);
+}
