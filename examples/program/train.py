@@ -18,9 +18,10 @@ checkpoint = Path(os.environ["SWARMTUNE_TRIAL_DIR"]) / "checkpoint.pt"
 stops: list[int] = []
 signal.signal(signal.SIGTERM, lambda number, _: stops.append(number))
 
+torch.set_num_threads(1)  # More would only slow a network this small.
 torch.manual_seed(seed)
 labels, radius = torch.randint(3, (3000,)), torch.rand(3000)
-angle = 2 * torch.pi * (labels / 3 + 1.5 * radius) + 0.4 * torch.randn(3000)
+angle = 2 * torch.pi * (labels / 3 + radius) + 0.4 * torch.randn(3000)
 points = torch.stack([angle.cos(), angle.sin()], dim=1) * 3 * radius[:, None]
 (train_x, held_x), (train_y, held_y) = points.to(device).split(2000), labels.to(device).split(2000)
 
