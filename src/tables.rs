@@ -116,7 +116,11 @@ pub fn workers(workers: &[WorkerStatus]) -> String {
             worker.clone(),
             device.name.clone(),
             device.model.clone(),
-            bytesize::ByteSize(device.memory).to_string(),
+            if device.programs_only {
+                String::new()
+            } else {
+                bytesize::ByteSize(device.memory).to_string()
+            },
             device.slots.to_string(),
             trials.to_string(),
             lines.collect::<Vec<_>>().join("\n"),
