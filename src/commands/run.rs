@@ -138,12 +138,16 @@ impl Session {
 
         let (ended, outcome) = oneshot::channel();
         let until_ended = async {
+            tokio::pin!(stop);
             let outcome = tokio::select! {
                 outcome = self.watch(progress, address.is_some()) => outcome,
-                () = stop => Err(interrupted()),
+                () = &mut stop => Err(interrupted()),
             };
             if outcome.is_ok() {
-                dashboard::last_look(dashboard.as_ref()).await;
+                tokio::select! {
+                    () = dashboard::last_look(dashboard.as_ref()) => {}
+                    () = stop => {}
+                }
             }
             ended.send(outcome).ok();
         };

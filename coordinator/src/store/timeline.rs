@@ -90,7 +90,8 @@ impl Store {
              ORDER BY 7"
         );
         let names = used.iter().map(|device| values![device.0.as_str(), device.1.as_str()]);
-        let rows: Vec<(String, String, String, i64, i64, i64, f64, f64)> =
+        type Row = (String, String, String, i64, i64, i64, f64, f64);
+        let rows: Vec<Row> =
             tx.batch(sql, values![search.id, is_merged, first, period], names.collect()).await?;
 
         let lanes =
