@@ -9,6 +9,7 @@ mod export;
 mod harness;
 mod local;
 mod mistakes;
+mod own_images;
 mod papers;
 mod security;
 mod steering;

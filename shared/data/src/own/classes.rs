@@ -58,19 +58,25 @@ impl Classes {
     }
 }
 
-/// Without what nobody means to write: spaces around it, and the decimals of a whole number.
+/// Without what nobody means to write: odd spaces, and the decimals of a whole number, which may be
+/// `3.0`, `3,0` or NumPy's `3.000e+00`.
 pub fn tidy(label: &str) -> String {
-    let label = label.trim();
+    let label = Vec::from_iter(label.split_whitespace()).join(" ");
     let is_whole = |&(whole, decimals): &(&str, &str)| {
         whole.parse::<i64>().is_ok() && decimals.bytes().all(|digit| digit == b'0')
     };
-    label.split_once(['.', ',']).filter(is_whole).map_or(label, |(whole, _)| whole).nfc().collect()
+    match label.parse::<f64>() {
+        Ok(number) if label.contains('+') && label.contains(['e', 'E']) => number.to_string(),
+        _ => {
+            label.split_once(['.', ',']).filter(is_whole).map_or(&*label, |it| it.0).nfc().collect()
+        }
+    }
 }
 
 /// The same for all spellings of one class. In a label of one or two letters, the case is meant:
 /// `a` and `A` are two glyphs, and `Aa` and `AA` two genotypes.
 fn identity(label: &str) -> String {
-    let label = tidy(label);
+    let label: String = tidy(label).nfkc().collect();
     match label.parse::<i64>() {
         Ok(number) => number.to_string(),
         Err(_) if label.chars().count() <= 2 && label.to_lowercase() != "no" => label,

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::Batch;
 use super::find::{Finder, folded_path};
 use super::table::Table;
@@ -54,9 +56,13 @@ impl Folder<'_> {
     /// The file at `name`, or else the one image below this folder whose path ends so. Lists that
     /// come with public sets leave out the folder or the ending, and Windows ignores letter case.
     fn resolve(&mut self, name: &str) -> Result<PathBuf, String> {
-        let exact = self.path.join(name.replace('\\', "/"));
-        if exact.is_file() {
-            return Ok(exact);
+        let typed = name.replace('\\', "/");
+        // An accent has two encodings, and macOS names files in the other.
+        let spellings = [typed.clone(), typed.nfc().collect(), typed.nfd().collect()];
+        if let Some(file) =
+            spellings.map(|it| self.path.join(it)).into_iter().find(|it| it.is_file())
+        {
+            return Ok(file);
         }
         let stem = |path: &Path| PathBuf::from(path.file_stem().unwrap_or_default());
         let folded = |file: &Path| folded_path(&file.to_string_lossy());

@@ -9,6 +9,7 @@ mod deal;
 mod file_list;
 mod find;
 mod folder;
+mod images;
 mod pixel_table;
 mod rows;
 mod table;
@@ -16,7 +17,6 @@ mod words;
 
 use std::path::Path;
 
-use rayon::prelude::*;
 use swarmtune_shared::images::{Preprocessing, SetInfo, Shape};
 use swarmtune_shared::spec::{Data, Size};
 use swarmtune_shared::split::Draw;
@@ -24,11 +24,13 @@ use swarmtune_shared::split::Draw;
 use self::classes::Classes;
 use self::deal::{Dealer, Sample};
 use self::find::Finder;
+use self::images::Images;
 use self::words::Role;
+use crate::error::counted;
 use crate::part::Outline;
-use crate::picture::{Decoded, Pictures, Survey};
+use crate::picture::{Pictures, Survey};
 use crate::set::Contents;
-use crate::{Error, ImageSet, Request, Surroundings, Unit};
+use crate::{Error, ImageSet, Request, Surroundings};
 
 /// Pictures from one place, and what that place says of each.
 struct Batch {
@@ -72,6 +74,10 @@ pub fn load(request: Request<'_>, surroundings: &Surroundings<'_>) -> Result<Ima
     let dealer = Dealer { samples: &samples, classes: &classes.names, origin: &origin, data, seed };
     let dealt = dealer.deal(&mut contents.notes).map_err(|flaw| Error::unusable(&root, flaw))?;
 
+    if !wants_unlabelled && !dealt.unlabelled.is_empty() {
+        let images = counted(dealt.unlabelled.len(), "unlabelled image");
+        contents.notes.push(format!("{images} left out, since only `[fcae]` has a use for them"));
+    }
     let mut store = |rows: &[usize], classes: usize| {
         let labels = rows.iter().filter_map(|&row| samples[row].class.filter(|_| classes > 0));
         let outline =
@@ -124,54 +130,4 @@ fn choose_form(
     let (height, width) = data.size.map_or_else(|| survey.usual_size(), |Size(h, w)| (h, w));
     let shape = Shape { channels: data.channels.unwrap_or(survey.channels), height, width };
     Ok((shape, Preprocessing { range, ..Preprocessing::default() }))
-}
-
-/// The decoded images of all batches, numbered through.
-struct Images<'a> {
-    batches: &'a [Batch],
-    decoded: Vec<Decoded>,
-}
-
-impl<'a> Images<'a> {
-    fn decode(
-        batches: &'a [Batch],
-        shape: Shape,
-        preprocessing: &Preprocessing,
-        surroundings: &Surroundings<'_>,
-    ) -> Result<Images<'a>, Error> {
-        let decode =
-            |batch: &Batch| Decoded::of(&*batch.pictures, shape, preprocessing, surroundings);
-        Ok(Images { batches, decoded: batches.iter().map(decode).collect::<Result<_, _>>()? })
-    }
-
-    /// The batch of the `index`th image, and its place there.
-    fn locate(&self, mut index: usize) -> (usize, usize) {
-        let mut batch = 0;
-        while index >= self.batches[batch].tags.len() {
-            index -= self.batches[batch].tags.len();
-            batch += 1;
-        }
-        (batch, index)
-    }
-
-    fn read(&self, index: usize, image: &mut [u8]) -> Result<(), Error> {
-        let (batch, place) = self.locate(index);
-        self.decoded[batch].read(place, image)
-    }
-
-    fn origin(&self, index: usize) -> String {
-        let (batch, place) = self.locate(index);
-        self.batches[batch].pictures.origin(place)
-    }
-
-    /// The hash of each image.
-    fn looks(&self, shape: Shape, around: &Surroundings<'_>) -> Result<Vec<blake3::Hash>, Error> {
-        let count = self.batches.iter().map(|batch| batch.tags.len()).sum::<usize>();
-        around.progress.start("comparing", Some(count as u64), Unit::Images);
-        let look = |image: &mut Vec<u8>, index| {
-            around.progress.advance(1);
-            self.read(index, image).map(|()| blake3::hash(image))
-        };
-        (0..count).into_par_iter().map_init(|| vec![0; shape.values()], look).collect()
-    }
 }

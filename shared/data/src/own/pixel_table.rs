@@ -15,7 +15,7 @@ const ROW_NUMBER: &[&str] = &["", "unnamed0", "id", "imageid", "index", "row"];
 
 pub fn read(finder: &mut Finder<'_>, mut table: Table, role: Role) -> Result<Batch, Error> {
     let (surroundings, reshape) = (finder.surroundings, finder.data.shape.as_deref());
-    let columns = pixel_columns(&mut table, reshape)?;
+    let columns = pixel_columns(finder, &mut table)?;
     let fault = |cause| surroundings.cache_fault(cause);
     let mut spool = BufWriter::new(surroundings.scratch_file()?);
     let (mut tags, mut lines, mut pixels) = (Vec::new(), Vec::new(), Vec::new());
@@ -49,7 +49,8 @@ pub fn read(finder: &mut Finder<'_>, mut table: Table, role: Role) -> Result<Bat
 }
 
 /// The columns of the pixels in order. It settles the labels' column too, if nothing names it.
-fn pixel_columns(table: &mut Table, reshape: Option<&[usize]>) -> Result<Vec<usize>, Error> {
+fn pixel_columns(finder: &mut Finder<'_>, table: &mut Table) -> Result<Vec<usize>, Error> {
+    let reshape = finder.data.shape.as_deref();
     let numbers_rows =
         |name| table.header.is_some() && ROW_NUMBER.contains(&&*words(name).concat());
     let mut columns: Vec<_> =
@@ -79,21 +80,26 @@ fn pixel_columns(table: &mut Table, reshape: Option<&[usize]>) -> Result<Vec<usi
         };
         columns.retain(|&(at, _)| Some(at) != label);
     }
-    unflatten(columns.len(), reshape).map_err(|flaw| {
-        let kinds =
-            "A table has a column `label`, and either a column `file` or one for each pixel";
-        Error::unusable(&table.path, format_args!("{flaw}. {kinds}"))
-    })?;
-
-    // A sheet that was sorted by its headings has `pixel10` before `pixel2`.
     let numbered = |name: &str| {
         let stem = name.trim_end_matches(|last: char| last.is_ascii_digit());
         Some((stem.to_lowercase(), name[stem.len()..].parse::<usize>().ok()?))
     };
     let stem = |name| numbered(name).map(|(stem, _)| stem);
-    if columns.iter().all(|(_, name)| stem(name) == stem(columns[0].1)) {
-        columns.sort_by_cached_key(|(_, name)| numbered(name));
+    let usual = columns.get(columns.len() / 2).and_then(|(_, name)| stem(name));
+    let (mut series, others): (Vec<_>, Vec<(usize, &str)>) =
+        columns.iter().partition(|(_, name)| usual.is_some() && stem(name) == usual);
+    // Where most headings count up, the rest are remarks, unless the labels may be among them.
+    if series.len() > others.len() && (label.is_some() || others.is_empty()) {
+        finder.note_unused(&table.path, "column", &Vec::from_iter(others.iter().map(|it| it.1)));
+        // A sheet that was sorted by its headings has `pixel10` before `pixel2`.
+        series.sort_by_cached_key(|(_, name)| numbered(name));
+        columns = series;
     }
+    unflatten(columns.len(), reshape).map_err(|flaw| {
+        let kinds =
+            "A table has a column `label`, and either a column `file` or one for each pixel";
+        Error::unusable(&table.path, format_args!("{flaw}. {kinds}"))
+    })?;
     let columns = columns.into_iter().map(|(at, _)| at).collect();
     table.columns.label = label;
     Ok(columns)

@@ -25,7 +25,8 @@ const LABEL: &[&str] = &["label", "labels", "class", "classname", "category", "t
 const GROUP: &[&str] = &["group", "groupid", "patient", "patientid", "subject", "plate"];
 const SPLIT: &[&str] = &["split", "subset", "set"];
 /// What programs write for a missing value, and could still be a class's name.
-const MISSING: &[&str] = &["na", "n/a", "#n/a", "nan", "null", "<na>"];
+const MISSING: &[&str] =
+    &["na", "n/a", "<na>", "nan", "null", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"];
 
 /// A row that is not blank. Its cells are trimmed.
 #[derive(Clone)]
@@ -204,9 +205,7 @@ impl Row {
             self.cells.iter().filter_map(|cell| cell.replace(',', ".").parse::<f64>().ok());
         let numbers: Vec<_> = numbers.collect();
         let counts_up = numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
-        2 * numbers.len() > self.width()
-            && !counts_up
-            && self.column(LABEL).is_none_or(|at| self.cell(at).len() == 1)
+        2 * numbers.len() > self.width() && !counts_up
     }
 }
 

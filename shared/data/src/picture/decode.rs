@@ -9,7 +9,7 @@ use image::metadata::Orientation;
 use image::{AnimationDecoder, ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use swarmtune_shared::images::Preprocessing;
 
-use super::{Raster, to_byte};
+use super::{Raster, measurements, to_byte};
 use crate::formats::Flaw;
 
 /// The most that a file, or its pixels, may take. Every core holds one of each at once.
@@ -17,7 +17,10 @@ const MOST_BYTES: u64 = 512 << 20;
 
 /// A file whose header has been read.
 pub struct Opened {
-    decoder: Box<dyn ImageDecoder>,
+    /// Its columns and rows as they are stored.
+    dimensions: (u32, u32),
+    kind: ColorType,
+    decode: Box<dyn FnOnce() -> image::ImageResult<DynamicImage>>,
     orientation: Orientation,
 }
 
@@ -44,12 +47,26 @@ pub fn open(path: &Path) -> Result<Opened, Flaw> {
     } else if has_several_pages(format, &content)? {
         return Err(Flaw::new("it has several pages or frames; save each as a file of its own"));
     }
+    if format == ImageFormat::Tiff
+        && let Some((picture, orientation)) = measurements::read(&content)
+    {
+        let (dimensions, kind) = (picture.dimensions(), ColorType::Rgb32F);
+        return Ok(Opened {
+            dimensions,
+            kind,
+            decode: Box::new(|| Ok(picture.into())),
+            orientation,
+        });
+    }
     let mut decoder = ImageReader::with_format(Cursor::new(content), format).into_decoder()?;
     match decoder.total_bytes() {
         0 => Err(Flaw::new("it has no pixels")),
-        1..MOST_BYTES => {
-            Ok(Opened { orientation: decoder.orientation()?, decoder: Box::new(decoder) })
-        }
+        1..MOST_BYTES => Ok(Opened {
+            dimensions: decoder.dimensions(),
+            kind: decoder.color_type(),
+            orientation: decoder.orientation()?,
+            decode: Box::new(|| DynamicImage::from_decoder(decoder)),
+        }),
         _ => Err(too_large()),
     }
 }
@@ -58,7 +75,7 @@ impl Opened {
     /// Its rows and columns, once it is upright.
     pub fn size(&self) -> (usize, usize) {
         use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-        let (width, height) = self.decoder.dimensions();
+        let (width, height) = self.dimensions;
         match self.orientation {
             Rotate90 | Rotate90FlipH | Rotate270 | Rotate270FlipH => (width as _, height as _),
             _ => (height as _, width as _),
@@ -66,13 +83,12 @@ impl Opened {
     }
 
     pub fn has_colour_planes(&self) -> bool {
-        self.decoder.color_type().has_color()
+        self.kind.has_color()
     }
 
     /// Whether it has over 8 bits in a plane.
     pub fn is_deep(&self) -> bool {
-        let kind = self.decoder.color_type();
-        kind.bytes_per_pixel() > kind.channel_count()
+        self.kind.bytes_per_pixel() > self.kind.channel_count()
     }
 
     /// Gives `visit` each pixel's grey, or its red, green and blue, as the file has them.
@@ -105,7 +121,7 @@ impl Opened {
     }
 
     fn upright(self) -> Result<DynamicImage, Flaw> {
-        let mut picture = DynamicImage::from_decoder(self.decoder)?;
+        let mut picture = (self.decode)()?;
         picture.apply_orientation(self.orientation);
         Ok(picture)
     }

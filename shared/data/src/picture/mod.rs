@@ -5,6 +5,7 @@ mod decode;
 mod decoded;
 mod files;
 mod listing;
+mod measurements;
 mod raster;
 mod survey;
 

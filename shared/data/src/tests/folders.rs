@@ -51,8 +51,10 @@ fn splits_that_are_given_are_kept_however_they_are_named() {
 
 #[test]
 fn classes_are_in_natural_order_and_spellings_are_merged_aloud() {
-    let own =
-        Own::with(files(&["10", "9", "Zèbre d'Afrique", "ze\u{300}bre d'afrique/x", "a", "A"], 2));
+    let own = Own::with(files(
+        &["10", "9", "Zèbre d'Afrique", "ze\u{300}bre\u{a0}d'afrique/x", "a", "A"],
+        2,
+    ));
     own.put("set/Zèbre d'Afrique/third one.png", png(99));
     let set = own.at("set");
     assert_eq!(set.info.classes, ["9", "10", "A", "a", "Zèbre d'Afrique"]);

@@ -79,6 +79,17 @@ fn deep_pictures_share_one_range_and_others_keep_theirs() {
 }
 
 #[test]
+fn an_instruments_signed_or_real_tiff_is_scaled_by_its_own_ends() {
+    use tiff::encoder::{TiffEncoder, colortype};
+    let (own, mut files) = (Own::new(), [(); 2].map(|()| std::io::Cursor::new(Vec::new())));
+    let [signed, real] = files.each_mut().map(|file| TiffEncoder::new(file).unwrap());
+    { signed }.write_image::<colortype::GrayI16>(2, 1, &[-1000, 0]).unwrap();
+    { real }.write_image::<colortype::Gray32Float>(2, 1, &[1000.0, 4000.0]).unwrap();
+    ["set/a.tif", "set/b.tif"].iter().zip(files).for_each(|(to, it)| own.put(to, it.into_inner()));
+    assert_eq!(part(&own.at("set"), 0).pixels, [0, 51, 102, 255]);
+}
+
+#[test]
 fn the_range_is_a_customary_scale_where_one_fits() {
     for (min, max, is_whole, range) in [
         (0.0, 0.8, false, [0.0, 1.0]),

@@ -53,12 +53,14 @@ fn a_table_of_pixels_means_the_same_in_any_form() {
 
     let unit = pixel_rows(|pixel| format!("{:.5}", f64::from(pixel) / 255.0), first);
     let indexed = pixel_rows(whole, |index| [format!("{index},"), format!(",{}.0", index % 2)]);
+    let numpy_label_and_remark = |index| [format!("{}.000e+00,", index % 2), ",fine".into()];
     let mut forms = resaved(&clean);
     forms.extend(
         [
             pixel_rows(whole, first),
             format!("digit,{PIXELS}\n{}", pixel_rows(whole, first)),
             format!("Class,{PIXELS}\n{unit}").replace(',', ";").replace('.', ","),
+            format!("label,{PIXELS},remark\n{}", pixel_rows(whole, numpy_label_and_remark)),
             format!(",0,1,2,3,4,5,6,7,8,target\n{indexed}"),
         ]
         .map(Vec::from),
