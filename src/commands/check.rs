@@ -63,6 +63,7 @@ impl<'a> Summary<'a> {
             Estimate::of(file, Share::new(devices[0], None, *threads), devices.len())
         };
         // The search may be meant for larger machines than this one.
+        let devices = devices.filter(|_| file.definition.images().is_some());
         let estimate = devices.map_or(Ok(None), estimate).unwrap_or_else(|cause| {
             tracing::warn!("the search cannot be timed here: {cause}");
             None

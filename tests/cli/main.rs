@@ -11,6 +11,7 @@ mod local;
 mod mistakes;
 mod own_images;
 mod papers;
+mod programs;
 mod security;
 mod steering;
 mod stored;
