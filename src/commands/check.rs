@@ -6,7 +6,7 @@ mod images;
 use anyhow::Result;
 use serde_json::{Value, json};
 use swarmtune_shared::definition::Definition;
-use swarmtune_shared::spec::{Fcae, Fitness, Objective, Reference, Spec};
+use swarmtune_shared::spec::{Augment, Fcae, Fitness, Objective, Reference, Spec};
 use swarmtune_worker::Share;
 
 use self::estimate::Estimate;
@@ -195,6 +195,12 @@ fn describe_final(definition: &Definition, lines: &mut Lines) {
         let start = if last.pretrain { ", from its auto-encoder" } else { "" };
         let epochs = epochs.unwrap_or_default();
         lines.push(("final", format!("{trainings}{epochs} for each run's best{start}")));
+        lines.extend(last.labels.map(|labels| ("  labels", labels.to_string())));
+        if let Some(Augment { shift: Some(shift), flip }) = last.augment {
+            let (shift, flips) =
+                (counted(shift as u64, "pixel"), if flip { ", and flips" } else { "" });
+            lines.push(("  augment", format!("shifts of up to {shift}{flips}")));
+        }
         let baselines = definition.baselines().into_iter();
         lines.extend(
             baselines.map(|baseline| ("  baseline", baseline.to_string().replace('\n', "; "))),

@@ -3,6 +3,7 @@
 use swarmtune_coordinator::report::{Comparison, Measure, Row, Standing};
 use swarmtune_proto::Client;
 use swarmtune_shared::definition::Definition;
+use swarmtune_shared::program::outline;
 use swarmtune_shared::status::SearchStatus;
 
 use crate::args::{ClusterArgs, IfMissing};
@@ -89,10 +90,7 @@ fn cells(row: &Row, comparison: &Comparison) -> Cells {
         Measure::TestAccuracy => format!("{:.2} ± {:.2}", 100.0 * row.mean, 100.0 * row.std),
         Measure::Fitness => format!("{} ± {}", fitness(row.mean), fitness(row.std)),
     };
-    let settings = row
-        .settings
-        .iter()
-        .map(|(name, mean)| format!("{name} {}", fitness(mean.as_f64().unwrap_or(0.0))));
+    let settings = outline(&row.settings).replace('\n', ", ");
     let best =
         comparison.searches.iter().find(|row| row.standing == Standing::Best).map(|row| &row.name);
     let against_best = comparison.pairs.iter().find(|pair| {
@@ -107,7 +105,6 @@ fn cells(row: &Row, comparison: &Comparison) -> Cells {
         Standing::Worse => format!("worse{p_value}"),
         Standing::Unknown => String::new(),
     };
-    let settings = settings.collect::<Vec<_>>().join(", ");
     [
         row.name.clone(),
         row.values.len().to_string(),

@@ -102,3 +102,10 @@ pub(super) async fn release(tx: &mut Tx, hashes: Vec<String>) -> Result<()> {
                AND NOT EXISTS (SELECT 1 FROM trials WHERE model = blobs.hash)";
     tx.execute_batch(sql, values![], column(hashes)).await
 }
+
+/// The blob of a row of `blobs`, if a join found one.
+pub(super) fn named(hash: Option<String>, bytes: Option<i64>) -> Result<Option<Blob>> {
+    let Some((hash, bytes)) = hash.zip(bytes) else { return Ok(None) };
+    let hash = hash.parse().map_err(|_| StoreError::Damaged(format!("the hash {hash}")))?;
+    Ok(Some(Blob { hash, bytes: bytes as u64 }))
+}

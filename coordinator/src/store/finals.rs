@@ -11,7 +11,7 @@ use super::models::{self, Start};
 use super::searches::Search;
 use super::sql::{Tx, values};
 use super::trials::{self, Origin};
-use super::{Result, Store, status};
+use super::{Result, Store, blobs, status};
 
 /// The `repeat` of the auto-encoder's training.
 const AUTO_ENCODER: i64 = -1;
@@ -113,7 +113,7 @@ pub(super) async fn trainings(
                 loss,
                 accuracy: accuracy.map(|accuracy| average.of(accuracy, &details.class_accuracy())),
                 error,
-                model: models::blob(hash, bytes),
+                model: blobs::named(hash, bytes)?,
                 details,
             })
         };

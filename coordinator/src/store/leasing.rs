@@ -6,14 +6,13 @@
 use std::collections::{HashMap, HashSet};
 
 use swarmtune_shared::ids::{AttemptId, SearchId, TrialId};
-use swarmtune_shared::images::Blob;
 use swarmtune_shared::lease::{Lease, MAX_LEASES, Offer};
 use swarmtune_shared::program::CommandLine;
 use swarmtune_shared::task::TRAINING_VERSION;
 
 use super::ledger::Happening;
 use super::sql::{Tx, column, values};
-use super::{Result, Store, StoreError, Terms, attempts, devices, programs, trials};
+use super::{Result, Store, StoreError, Terms, attempts, blobs, devices, programs, trials};
 use crate::schedule::{BATCH_SECONDS, Fairness, Queue, Queued, pack};
 
 /// The most trials that are read from one search's queue in one round.
@@ -65,7 +64,7 @@ impl Store {
             let mut leases = Vec::new();
             for (attempt, trial, search, task, hash, bytes, alone, workdir) in rows {
                 let (attempt, trial, checkpoint) =
-                    (AttemptId(attempt), TrialId(trial), blob(hash, bytes)?);
+                    (AttemptId(attempt), TrialId(trial), blobs::named(hash, bytes)?);
                 leases.push(Lease {
                     attempt,
                     trial,
@@ -130,14 +129,9 @@ impl Store {
     }
 }
 
-fn blob(hash: Option<String>, bytes: Option<i64>) -> Result<Option<Blob>> {
-    let Some((hash, bytes)) = hash.zip(bytes) else { return Ok(None) };
-    let hash = hash.parse().map_err(|_| StoreError::Damaged(format!("the hash {hash}")))?;
-    Ok(Some(Blob { hash, bytes: bytes as u64 }))
-}
-
 async fn backlogs(tx: &mut Tx, terms: Terms) -> Result<Vec<Backlog>> {
-    let rows: Vec<(i64, String, f64, i64, Option<String>, Option<String>)> = tx
+    type Row = (i64, String, f64, i64, Option<String>, Option<String>);
+    let rows: Vec<Row> = tx
         .all(
             "SELECT s.id, s.name, t.cost, t.trains, s.command, s.workdir
              FROM searches s JOIN trials t ON t.id = (
@@ -210,7 +204,7 @@ async fn claim(
         if let Some(twin) = twin {
             copies.push((trial, TrialId(twin)));
         } else if keys.insert(key) {
-            let (search, checkpoint) = (backlog.name.clone(), blob(hash, bytes)?);
+            let (search, checkpoint) = (backlog.name.clone(), blobs::named(hash, bytes)?);
             let (memory, trains, alone) = (memory as u64, trains == 1, alone == 1);
             let (workdir, shuns) = (backlog.workdir.clone(), Vec::new());
             queued.push(Queued {

@@ -7,9 +7,9 @@ use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::{Definition, Purpose};
 use swarmtune_shared::images::Blob;
 
-use super::Result;
 use super::sql::{Tx, values};
 use super::trials::{self, Origin, Wanted};
+use super::{Result, blobs};
 
 /// Where the model that a training starts from stands.
 pub(super) enum Start {
@@ -51,7 +51,7 @@ pub(super) async fn start_of(
                    LEFT JOIN blobs b ON b.hash = t.model WHERE t.id = ?";
         let (state, error, hash, bytes): (String, Option<String>, _, _) =
             tx.one(sql, values![trial]).await?;
-        model = blob(hash, bytes);
+        model = blobs::named(hash, bytes)?;
         match state.as_str() {
             "done" => {}
             "invalid" => return Ok(Start::Invalid(error.unwrap_or_default())),
@@ -60,9 +60,4 @@ pub(super) async fn start_of(
         }
     }
     Ok(Start::Ready(model))
-}
-
-/// The blob of a row of `blobs`, if there was one.
-pub(super) fn blob(hash: Option<String>, bytes: Option<i64>) -> Option<Blob> {
-    Some(Blob { hash: hash?.parse().ok()?, bytes: bytes? as u64 })
 }

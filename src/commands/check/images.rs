@@ -131,7 +131,8 @@ impl<'a> Census<'a> {
     /// The names come last, since they are of any length and script.
     fn tabulate(&self, lines: &mut Lines) {
         let (classes, columns) = (&self.set.classes, Vec::from_iter(self.by_class()));
-        let row = |cell: &dyn Fn(&(Role, Vec<usize>)) -> String, name: &str| {
+        type Column = (Role, Vec<usize>);
+        let row = |cell: &dyn Fn(&Column) -> String, name: &str| {
             let cells: String = columns.iter().map(|it| format!("{:>10}  ", cell(it))).collect();
             ("", cells + &name.replace(char::is_control, "\u{fffd}"))
         };
