@@ -58,7 +58,11 @@ impl Split {
     /// subset of a larger one's.
     #[must_use]
     pub fn first(self, count: usize) -> Split {
-        Split { count: count.min(self.count), ..self }
+        // Taken from all of a part, they must not just be the validation images at its head.
+        let is_of_all = count < self.count && self.count == self.part.images;
+        let is_headed = matches!(self.draw, Draw::ValidationFirst { .. });
+        let draw = if is_of_all && is_headed { Draw::Proportional } else { self.draw };
+        Split { count: count.min(self.count), draw, ..self }
     }
 
     /// The rows taken, given the label of every image in the part, if they have labels.
@@ -135,6 +139,15 @@ mod tests {
         let of_class = |class| taken.iter().filter(|&&row| labels[row as usize] == class).count();
         assert_eq!([0, 1, 2].map(of_class), [30; 3]);
         assert_ne!(taken, drawn(Draw::PerClass(30), &labels, 2, 0, 90));
+    }
+
+    #[test]
+    fn a_few_of_all_images_have_every_class_even_if_the_validation_images_lack_one() {
+        let labels = [vec![0; 30], vec![1; 10]].concat();
+        let part = Part { blob: Blob::of(b""), images: 40 };
+        let draw = Draw::ValidationFirst { images: 20, is_given: true };
+        let few = Split { order: Some(Seed(1)), draw, ..Split::whole(part) }.first(8).rows(&labels);
+        assert_eq!(few.iter().filter(|&&row| labels[row as usize] == 1).count(), 2);
     }
 
     #[test]

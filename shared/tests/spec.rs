@@ -370,3 +370,23 @@ fn a_stack_takes_more_runs_but_not_more_generations() {
         ["`search.generations` was 50, and is now 51"]
     );
 }
+
+#[test]
+fn unlabelled_images_shorten_only_the_trainings_that_read_them() {
+    let suited = |fitness: &str| {
+        let overrides = [format!("fcae.fitness={fitness}")];
+        let spec = json!(
+            Source::new("s", FCAE.as_bytes(), &overrides).unwrap().parse_for(160, 40_000).unwrap()
+        );
+        json!([spec["fcae"]["epochs"], spec["final"]["encoder_epochs"]])
+    };
+    // In batches of 16, a pass is 10 steps over the labelled images, and 2,510 over all.
+    assert_eq!(suited("validation"), json!([20, 1]));
+    assert_eq!(suited("reconstruction"), json!([1, null]));
+}
+
+#[test]
+fn an_override_can_open_the_short_form_of_augment() {
+    let spec = parse(format!("{FCAE}[final]\naugment = true"), &["final.augment.flip=true"]);
+    assert!(spec.unwrap().final_training.augment.unwrap().flip);
+}

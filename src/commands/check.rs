@@ -195,6 +195,9 @@ fn describe_final(definition: &Definition, lines: &mut Lines) {
         let start = if last.pretrain { ", from its auto-encoder" } else { "" };
         let epochs = epochs.unwrap_or_default();
         lines.push(("final", format!("{trainings}{epochs} for each run's best{start}")));
+        if !last.pretrain && definition.images().is_some_and(|set| set.unlabelled.is_some()) {
+            lines.push(("", "from labelled images alone, unless you set `pretrain`".into()));
+        }
         lines.extend(last.labels.map(|labels| ("  labels", labels.to_string())));
         if let Some(Augment { shift: Some(shift), flip }) = last.augment {
             let (shift, flips) =

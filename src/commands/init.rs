@@ -135,17 +135,25 @@ fn spec_for(looked_at: &Definition, set: &[String]) -> String {
         true => ("validation", "Or \"reconstruction\", which reads no labels"),
         false => ("reconstruction", "How well an auto-encoder redraws the images"),
     };
+    // More than a trial has, also where a small set gives each trial 50.
+    let epochs = if sizes.train < 2_000 { "epochs = 100" } else { "epochs = 30" };
     let last: &[_] = match (has_labels, images.test) {
         (true, Some(_)) => &[
-            ("epochs = 30", "Passes in which the best network is trained as a classifier"),
+            (epochs, "Passes in which the best network is trained as a classifier"),
             ("repeats = 1", "More give the test accuracy a deviation"),
             ("augment = true", "Random shifts. { flip = true } also mirrors"),
         ],
         (true, None) => &[("repeats = 0", "There are no images to test on")],
-        (false, _) => &[("epochs = 30", "Passes in which the best auto-encoder is trained")],
+        (false, _) => &[(epochs, "Passes in which the best auto-encoder is trained")],
     };
-    let last: String =
-        last.iter().map(|&(key, comment)| line(key.into(), comment) + "\n").collect();
+    let pretrain =
+        ("# pretrain = true", "Lets the unlabelled images shape the classifier. Try both");
+    let pretrain = images.unlabelled.and(images.test).map(|_| &pretrain);
+    let last: String = last
+        .iter()
+        .chain(pretrain)
+        .map(|&(key, comment)| line(key.into(), comment) + "\n")
+        .collect();
     format!(
         include_str!("init/spec.template"),
         name = json!(spec.name),

@@ -47,6 +47,9 @@ fn baselines_get_rows_and_a_single_run_is_compared_by_its_repeats() {
     assert_eq!(rows[3]["values"], run["baselines"][1]["test"]["repeats"]);
     assert!(site.ok("compare s bat").contains("too few runs to tell"));
 
+    site.ok("run s.toml --set name=held --set data.train=600 --set data.validation=40");
+    site.ok("compare s held");
+    site.fails("compare s held --by fitness", 2, "their data differ");
     site.ok("run s.toml --set name=fewer --set data.train=256");
     site.fails("compare s fewer", 2, "their data differ");
 }

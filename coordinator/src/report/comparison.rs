@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::Definition;
-use swarmtune_shared::spec::{Fitness, Goal, Objective};
+use swarmtune_shared::spec::{Goal, Objective};
 use swarmtune_shared::status::{SearchState, SearchStatus, TestResult, mean_and_deviation};
 
 use super::signed_rank_test;
@@ -121,7 +121,7 @@ impl Comparison {
             match measure {
                 Measure::TestAccuracy if definition.repeats() == 0 => {
                     return Err(format!(
-                        "`{}` has no final training; compare `--by fitness`",
+                        "`{}` has no test accuracy, and another has; `compare --by fitness` does without",
                         status.name
                     ));
                 }
@@ -196,9 +196,7 @@ fn obstacle(measure: Measure, a: &Definition, b: &Definition) -> Option<&'static
             (a.name, a.dimensions) == (b.name, b.dimensions)
         }
         (Objective::Fcae(a), Objective::Fcae(b)) => {
-            // A higher block reconstructs the features of its own run, not the images.
-            a.fitness == b.fitness
-                && (a.fitness == Fitness::Validation || (a.blocks, b.blocks) == (1, 1))
+            a.fitness == b.fitness && a.has_common_scale() && b.has_common_scale()
         }
         (Objective::Dropout(_), Objective::Dropout(_)) => true,
         // Only their user knows whether two programs report the same measure.
@@ -207,10 +205,23 @@ fn obstacle(measure: Measure, a: &Definition, b: &Definition) -> Option<&'static
     };
     let counts_repeats =
         |d: &Definition| measure == Measure::TestAccuracy && d.spec().runs == 1 && d.repeats() > 1;
+    // What a search holds out, or adds unlabelled, is part of the method that an accuracy judges.
+    let pairing = |d: &Definition| {
+        d.splits(0).map(|splits| match measure {
+            Measure::TestAccuracy => {
+                (splits.drawn.part, [splits.drawn.count, 0], Some(splits.test))
+            }
+            Measure::Fitness => (
+                splits.train.part,
+                [splits.train.count, splits.validation.count],
+                splits.unlabelled,
+            ),
+        })
+    };
     let has_runs = |d: &Definition| d.spec().runs > 1;
     let obstacles = [
         (a.spec().seed != b.spec().seed, "their seeds differ"),
-        (a.images() != b.images() || a.split_sizes() != b.split_sizes(), "their data differ"),
+        (pairing(a) != pairing(b), "their data differ"),
         (
             measure == Measure::TestAccuracy
                 && a.spec().final_training.average != b.spec().final_training.average,

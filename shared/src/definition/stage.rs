@@ -36,7 +36,14 @@ impl<'a> Stage<'a> {
             }
             Purpose::AutoEncoder => (seed.derive("encoder", 0), all, splits.validation),
             Purpose::Final { repeat } => {
-                let fit = last.labels.map_or(all, |labels| all.first(labels));
+                let fit = match last.labels {
+                    // A stretch may start with the validation images, which are no fair sample.
+                    Some(few) if all.count < all.part.images && few <= splits.train.count => {
+                        splits.train.first(few)
+                    }
+                    Some(few) => all.first(few),
+                    None => all,
+                };
                 (seed.derive("final", repeat as u64), fit, splits.test)
             }
         };

@@ -10,8 +10,7 @@ pub(super) fn fill(spec: &mut Table) {
     let word = |table: &str, key: &str| spec.get(table)?.get(key)?.as_str();
     let set = word("data", "name").and_then(|name| Value::from(name).try_into().ok());
     let dropout = dropout(set, word("dropout", "network"), word("search", "algorithm"));
-    let pretrains = spec.get("final").and_then(|last| last.get("pretrain")) == Some(&true.into());
-    let (fcae, function) = (fcae(pretrains), function(word("function", "name")));
+    let (fcae, function) = (fcae(pretrains(spec)), function(word("function", "name")));
     let common = common(word("data", "name") == Some("caltech-101"));
     for (key, defaults) in [("fcae", fcae), ("dropout", dropout.clone()), ("function", function)] {
         if spec.contains_key(key) {
@@ -23,6 +22,10 @@ pub(super) fn fill(spec: &mut Table) {
     }
     merge(spec, common);
     fill_baselines(spec, &dropout["dropout"]);
+}
+
+fn pretrains(spec: &Table) -> bool {
+    spec.get("final").and_then(|last| last.get("pretrain")) == Some(&true.into())
 }
 
 /// Adds the batch and the length of training that suit a user's own training images. The papers'
@@ -37,8 +40,17 @@ pub(super) fn suit(spec: &mut Table, labelled: usize, unlabelled: usize) {
     let (fcae, dropout) = (batch("fcae", 128), batch("dropout", 64));
     if let Some(batch) = fcae {
         // The paper's 5 epochs, if that is from 200 to 2,500 steps.
-        let pass = ((images + unlabelled as i64) / batch).max(1);
-        let epochs = ((200 + pass - 1) / pass).clamp(5, 50).min(2_500 / pass).max(1);
+        let epochs_over = |images: i64| {
+            let pass = (images / batch).max(1);
+            ((200 + pass - 1) / pass).clamp(5, 50).min(2_500 / pass).max(1)
+        };
+        // A classifier's epoch has the labelled images alone, and an auto-encoder's has all.
+        let (own, all) = (epochs_over(images), epochs_over(images + unlabelled as i64));
+        let validates = spec["fcae"].get("fitness") == Some(&"validation".into());
+        if validates && own != all && !pretrains(spec) {
+            merge(spec, toml! { final = { encoder_epochs = all } });
+        }
+        let epochs = if validates { own } else { all };
         merge(spec, toml! { fcae = { batch = batch, epochs = epochs } });
     }
     if let Some(batch) = dropout {

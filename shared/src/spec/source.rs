@@ -196,6 +196,10 @@ fn assign(mut table: &mut Table, assignment: &str) -> Result<(), String> {
     };
     for key in path {
         let inner = table.entry(&key).or_insert_with(|| Table::new().into());
+        // `augment = true` is short for a table of defaults.
+        if inner.is_bool() {
+            *inner = Table::new().into();
+        }
         table = inner.as_table_mut().ok_or(format!("`{key}` is not a table; set it as a whole"))?;
     }
     table.insert(last, value);

@@ -23,12 +23,12 @@ impl Classes {
     ) -> Result<Classes, Flaw> {
         let mut spellings = BTreeMap::<String, BTreeMap<String, usize>>::new();
         for label in labels {
-            *spellings.entry(identity(label)).or_default().entry(tidy(label)).or_default() += 1;
+            *spellings.entry(identity(label)).or_default().entry(spelling(label)).or_default() += 1;
         }
         let (mut classes, mut merged) = (Vec::new(), Vec::new());
         for (identity, counts) in spellings {
             let commonest = counts.iter().max_by_key(|&(_, count)| count);
-            classes.push((commonest.expect("a class has a label").0.clone(), identity));
+            classes.push((tidy(commonest.expect("a class has a label").0), identity));
             if counts.len() > 1 {
                 merged.push(Vec::from_iter(counts.into_keys()).join(", "));
             }
@@ -58,18 +58,23 @@ impl Classes {
     }
 }
 
-/// Without what nobody means to write: odd spaces, and the decimals of a whole number, which may be
-/// `3.0`, `3,0` or NumPy's `3.000e+00`.
+/// Without odd spaces, and with each accent in one form.
+fn spelling(label: &str) -> String {
+    Vec::from_iter(label.split_whitespace()).join(" ").nfc().collect()
+}
+
+/// Also without the decimals of a whole number, which may be `3.0`, `3,0` or NumPy's `3.000e+00`.
+/// Three zeros stay, since `10.000` and `10,000` may be ten thousand.
 pub fn tidy(label: &str) -> String {
-    let label = Vec::from_iter(label.split_whitespace()).join(" ");
+    let label = spelling(label);
     let is_whole = |&(whole, decimals): &(&str, &str)| {
-        whole.parse::<i64>().is_ok() && decimals.bytes().all(|digit| digit == b'0')
+        whole.parse::<i64>().is_ok()
+            && decimals != "000"
+            && decimals.bytes().all(|digit| digit == b'0')
     };
     match label.parse::<f64>() {
         Ok(number) if label.contains('+') && label.contains(['e', 'E']) => number.to_string(),
-        _ => {
-            label.split_once(['.', ',']).filter(is_whole).map_or(&*label, |it| it.0).nfc().collect()
-        }
+        _ => label.split_once(['.', ',']).filter(is_whole).map_or(&*label, |it| it.0).to_owned(),
     }
 }
 
@@ -81,5 +86,19 @@ fn identity(label: &str) -> String {
         Ok(number) => number.to_string(),
         Err(_) if label.chars().count() <= 2 && label.to_lowercase() != "no" => label,
         Err(_) => folded(&label),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_are_classes_of_their_own_and_every_merge_is_told() {
+        let (labels, mut notes) = (["10", "10.000", "50", "50,000", "7", "7.0"], Vec::new());
+        let classes = Classes::of(labels.into_iter(), &mut notes).unwrap();
+        let numbers = labels.map(|label| classes.number(label));
+        assert_eq!((classes.names.len(), numbers[4]), (5, numbers[5]));
+        assert!(notes.len() == 1 && notes[0].contains("7, 7.0"), "{notes:?}");
     }
 }

@@ -56,6 +56,11 @@ pub fn load(request: Request<'_>, surroundings: &Surroundings<'_>) -> Result<Ima
     }
     let mut contents = Contents::default();
     contents.notes = finder.into_notes();
+    if data.unlabelled.is_some() && !wants_unlabelled {
+        contents
+            .notes
+            .push("`data.unlabelled` is not read, since only `[fcae]` has a use for it".into());
+    }
 
     let tags = || batches.iter().flat_map(|batch| &batch.tags);
     let classes = Classes::of(tags().filter_map(|tag| tag.label.as_deref()), &mut contents.notes)

@@ -26,7 +26,9 @@ pub struct Opened {
 
 impl From<image::ImageError> for Flaw {
     fn from(error: image::ImageError) -> Flaw {
-        Flaw::new(format!("it cannot be decoded ({})", error.to_string().trim()))
+        let is_whole = matches!(error, image::ImageError::Unsupported(_));
+        let advice = if is_whole { "; save it as plain RGB or grey, or as PNG" } else { "" };
+        Flaw::new(format!("it cannot be decoded ({}){advice}", error.to_string().trim()))
     }
 }
 
@@ -50,13 +52,8 @@ pub fn open(path: &Path) -> Result<Opened, Flaw> {
     if format == ImageFormat::Tiff
         && let Some((picture, orientation)) = measurements::read(&content)
     {
-        let (dimensions, kind) = (picture.dimensions(), ColorType::Rgb32F);
-        return Ok(Opened {
-            dimensions,
-            kind,
-            decode: Box::new(|| Ok(picture.into())),
-            orientation,
-        });
+        let (dimensions, kind) = ((picture.width(), picture.height()), picture.color());
+        return Ok(Opened { dimensions, kind, decode: Box::new(|| Ok(picture)), orientation });
     }
     let mut decoder = ImageReader::with_format(Cursor::new(content), format).into_decoder()?;
     match decoder.total_bytes() {

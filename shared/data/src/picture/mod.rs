@@ -29,8 +29,32 @@ pub fn read_image(
     shape: Shape,
     preprocessing: &Preprocessing,
 ) -> Result<Vec<u8>, Error> {
-    let raster = decode::open(file).and_then(|opened| opened.raster(preprocessing));
-    raster.and_then(|raster| raster.fit(shape)).map_err(|flaw| Error::unusable(file, flaw))
+    let read = || {
+        let opened = decode::open(file)?;
+        if opened.is_deep() {
+            check_scale(file, preprocessing)?;
+        }
+        opened.raster(preprocessing)?.fit(shape)
+    };
+    read().map_err(|flaw| Error::unusable(file, flaw))
+}
+
+/// Refuses a deep file that would come out white, because the set was on a scale of 1 or 255.
+fn check_scale(file: &Path, preprocessing: &Preprocessing) -> Result<(), Flaw> {
+    let Some([black, white]) =
+        preprocessing.range.filter(|&[_, white]| white == 1.0 || white == 255.0)
+    else {
+        return Ok(());
+    };
+    let mut greatest = white;
+    decode::open(file)?
+        .visit_pixels(|pixel| greatest = pixel.iter().copied().fold(greatest, f64::max))?;
+    if greatest < 4.0 * white {
+        return Ok(());
+    }
+    Err(Flaw::new(format!(
+        "its values reach {greatest}, but those of training ran from {black} to {white}; save it with 8 bits"
+    )))
 }
 
 /// Pictures that can be read in any order: files, or the rows of an array.

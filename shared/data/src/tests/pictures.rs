@@ -90,6 +90,32 @@ fn an_instruments_signed_or_real_tiff_is_scaled_by_its_own_ends() {
 }
 
 #[test]
+fn a_grey_tiff_with_alpha_is_laid_over_the_background() {
+    use tiff::encoder::{TiffEncoder, colortype};
+    let mut file = std::io::Cursor::new(Vec::new());
+    let mut tiff = TiffEncoder::new(&mut file).unwrap();
+    let mut image = tiff.new_image::<colortype::Gray8>(2, 1).unwrap();
+    image.extra_samples(&[tiff::tags::ExtraSamples::UnassociatedAlpha]).unwrap();
+    image.write_data(&[200, 255, 200, 0]).unwrap();
+    assert_eq!(
+        read(file.get_ref(), [1, 1, 2]).unwrap(),
+        [200, Preprocessing::default().background]
+    );
+}
+
+#[test]
+fn a_deep_file_is_refused_by_a_model_whose_white_it_is_far_beyond() {
+    let (own, shape) = (Own::new(), Shape { channels: 1, height: 1, width: 1 });
+    own.put("a.png", encoded(ImageBuffer::from_pixel(1, 1, Luma([30_000_u16])), ImageFormat::Png));
+    let preprocessing = Preprocessing { range: Some([0.0, 1.0]), ..Preprocessing::default() };
+    let error = read_image(&own.path("a.png"), shape, &preprocessing).unwrap_err().to_string();
+    assert!(
+        error.contains("its values reach 30000, but those of training ran from 0 to 1"),
+        "{error}"
+    );
+}
+
+#[test]
 fn the_range_is_a_customary_scale_where_one_fits() {
     for (min, max, is_whole, range) in [
         (0.0, 0.8, false, [0.0, 1.0]),
