@@ -20,12 +20,15 @@ pub fn read(content: &[u8]) -> Option<(DynamicImage, Orientation)> {
         values.into_iter().flat_map(|value| [real(value); 3]).collect()
     }
     let mut decoder = Decoder::new(Cursor::new(content)).ok()?;
-    let format = decoder.find_tag_unsigned(Tag::SampleFormat).ok()?.unwrap_or(UNSIGNED);
-    let extra: Option<u16> = decoder.find_tag_unsigned(Tag::ExtraSamples).ok().flatten();
+    let formats: Vec<u16> =
+        decoder.find_tag_unsigned_vec(Tag::SampleFormat).ok()?.unwrap_or_default();
+    let format = formats.first().copied().unwrap_or(UNSIGNED);
+    let extra: Vec<u16> =
+        decoder.find_tag_unsigned_vec(Tag::ExtraSamples).ok()?.unwrap_or_default();
     let has_alpha = match decoder.colortype().ok()? {
         Gray(bits) if bits > 16 || format != UNSIGNED => false,
         Multiband { bit_depth: 8 | 16, num_samples: 2 }
-            if format == UNSIGNED && extra == Some(ALPHA) =>
+            if format == UNSIGNED && extra == [ALPHA] =>
         {
             true
         }
