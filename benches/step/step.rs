@@ -87,14 +87,7 @@ impl Case {
             "auto-encoder" => (Network::auto_encoder(self.input(), &blocks[0])?, adam),
             _ => (Network::classifier(self.input(), 10, &blocks)?, adam),
         };
-        Ok(Plan {
-            network,
-            solver,
-            batch: self.batch,
-            steps: u64::MAX,
-            seed: Seed(0),
-            augmentation: None,
-        })
+        Ok(Plan::new(network, solver, self.batch, u64::MAX, Seed(0)))
     }
 
     /// The median milliseconds of a step, with the fetching of its batch.

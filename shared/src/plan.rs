@@ -58,6 +58,17 @@ pub enum Solver {
     },
 }
 
+/// The arithmetic of convolutions and matrix products. Weights and sums are always in `f32`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// Single precision. A GPU rounds what it multiplies to TF32, which has 11 significant bits.
+    #[default]
+    F32,
+    /// What is multiplied may be rounded to bfloat16, which has 8 significant bits.
+    Bf16,
+}
+
 /// Random changes to a training image, drawn afresh each time that it is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Augmentation {
@@ -83,9 +94,17 @@ pub struct Plan {
     /// What is done to the training images.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub augmentation: Option<Augmentation>,
+    /// How exact its products are.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub precision: Precision,
 }
 
 impl Plan {
+    /// A training in `f32`, with no augmentation.
+    pub fn new(network: Network, solver: Solver, batch: usize, steps: u64, seed: Seed) -> Plan {
+        Plan { network, solver, batch, steps, seed, augmentation: None, precision: Precision::F32 }
+    }
+
     /// The bytes that a processor spends on keeping what the frozen layers make of `images`
     /// training images. It is 0 where they are computed afresh in each step, with the same result.
     pub fn kept_features(&self, images: usize) -> u64 {
@@ -151,14 +170,7 @@ mod tests {
     fn memory_saturates_on_an_absurd_batch() {
         let network = Network::lenet(Shape { channels: 1, height: 28, width: 28 }, 10, 0.5);
         let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
-        let plan = Plan {
-            network: network.unwrap(),
-            solver,
-            batch: usize::MAX,
-            steps: 1,
-            seed: Seed(0),
-            augmentation: None,
-        };
+        let plan = Plan::new(network.unwrap(), solver, usize::MAX, 1, Seed(0));
         assert_eq!(plan.memory(), u64::MAX);
     }
 }

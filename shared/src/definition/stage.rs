@@ -4,7 +4,7 @@ use super::{Definition, Purpose};
 use crate::candidate::Rate;
 use crate::images::SetInfo;
 use crate::network::{Block, Loss, Network, ShapeError};
-use crate::plan::{Augmentation, Plan, Schedule, Solver};
+use crate::plan::{Augmentation, Plan, Precision, Schedule, Solver};
 use crate::random::Seed;
 use crate::spec::{Dropout, Fcae, Fitness, NetworkName};
 use crate::split::Split;
@@ -68,7 +68,7 @@ impl<'a> Stage<'a> {
             _ => Network::auto_encoder_on(shape, frozen, blocks, fcae.noise)?,
         };
         let solver = Solver::Adam { rate: fcae.learning_rate, schedule };
-        let mut training = self.training(network, solver, fcae.batch, 0);
+        let mut training = self.training(network, solver, fcae.batch, 0, fcae.precision);
         training.plan.steps =
             epochs.saturating_mul(training.images() as u64).div_ceil(fcae.batch as u64);
         Ok(training)
@@ -86,10 +86,17 @@ impl<'a> Stage<'a> {
             weight_decay: candidate.weight_decay.unwrap_or(spec.weight_decay.min),
             schedule,
         };
-        Ok(self.training(network, solver, spec.batch, spec.steps))
+        Ok(self.training(network, solver, spec.batch, spec.steps, spec.precision))
     }
 
-    fn training(&self, network: Network, solver: Solver, batch: usize, steps: u64) -> Training {
+    fn training(
+        &self,
+        network: Network,
+        solver: Solver,
+        batch: usize,
+        steps: u64,
+        precision: Precision,
+    ) -> Training {
         let (score, unlabelled) = match (network.loss(), self.purpose) {
             (Loss::CrossEntropy, _) => (self.held_out, None),
             (Loss::Reconstruction, Purpose::Search) => (self.fit, self.unlabelled),
@@ -102,7 +109,7 @@ impl<'a> Stage<'a> {
             flip: augment.flip,
         });
         Training {
-            plan: Plan { network, solver, batch, steps, seed: self.seed, augmentation },
+            plan: Plan { network, solver, batch, steps, seed: self.seed, augmentation, precision },
             fit: self.fit,
             score,
             keep_model: self.purpose != Purpose::Search,

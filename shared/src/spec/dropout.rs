@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{BATCH, COEFFICIENT, Checked, SHARE, learning_rate, setting, within};
-use super::{Mistake, Precision, Setting};
+use super::{Mistake, Setting};
 use crate::candidate::Rate;
+use crate::plan::Precision;
 
 /// `[dropout]`: the dropout rate of a fixed network.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

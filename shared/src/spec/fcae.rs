@@ -8,8 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::limits::{
     BATCH, COEFFICIENT, Checked, EPOCHS, count, learning_rate, length, setting, within,
 };
-use super::{Mistake, Precision, Setting, Sides};
+use super::{Mistake, Setting, Sides};
 use crate::network::{Architecture, Block, Size};
+use crate::plan::Precision;
 
 const BLOCKS: RangeInclusive<usize> = 1..=8;
 const CONV_LAYERS: RangeInclusive<f64> = 1.0..=64.0;

@@ -162,14 +162,6 @@ pub enum Objective<'a> {
     Program(&'a Program),
 }
 
-/// The arithmetic of convolutions and matrix products.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Precision {
-    /// Single precision.
-    F32,
-}
-
 /// `[function]`: the minimum of a test function.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -3,12 +3,20 @@
 pub mod cases;
 pub mod trace;
 
+use swarmtune_shared::plan::Precision;
+
 use self::cases::Case;
 use crate::kernels::Kernels;
 use crate::kernels::portable::Portable;
 
 /// How far results may be from the reference, as a share of an array's largest value.
-const TOLERANCE: f32 = 1e-4;
+fn tolerance(precision: Precision) -> f32 {
+    match precision {
+        Precision::F32 => 1e-4,
+        // Four roundings, each of up to 2⁻⁸.
+        Precision::Bf16 => 1.0 / 64.0,
+    }
+}
 
 /// What a check found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,7 +53,8 @@ pub fn failures<K: Kernels>(kernels: &mut K, case: &Case) -> Vec<String> {
     match (found, trace::of(&mut Portable::on_cpu(), case)) {
         (Ok(found), Ok(expected)) => {
             let describe = |((name, found), (_, expected)): (trace::Array, trace::Array)| {
-                Some(format!("{case}: {name} {}", disagreement(&found, &expected, TOLERANCE)?))
+                let how = disagreement(&found, &expected, tolerance(case.precision()))?;
+                Some(format!("{case}: {name} {how}"))
             };
             found.into_iter().zip(expected).filter_map(describe).collect()
         }

@@ -16,6 +16,7 @@ pub mod portable;
 
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::{Layer, Stage, Window};
+use swarmtune_shared::plan::Precision;
 
 pub use self::dropout::Dropout;
 use crate::Samples;
@@ -148,6 +149,9 @@ pub trait Kernels: Send + Sized + 'static {
 
     // Setting up, and moving numbers in and out.
 
+    /// Sets the precision of all that is made from now on. At first it is `f32`. Kernels may be
+    /// more exact than they are asked to be.
+    fn set_precision(&mut self, _precision: Precision) {}
     /// Whether the convolutions prepared from now on may round to TF32. At first they may.
     fn allow_tf32(&mut self, _allow: bool) {}
     /// Room for `batch` images of `shape`.

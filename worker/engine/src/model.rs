@@ -26,8 +26,8 @@ pub struct Model<K: Kernels> {
 impl<K: Kernels> Model<K> {
     /// Allocates the plan's network, which will train on `samples`, and draws its first weights.
     pub fn new(kernels: &mut K, plan: &Plan, samples: Samples) -> Result<Model<K>> {
-        let Plan { ref network, solver, batch, seed, .. } = *plan;
-        let setting = Setting { batch, solver, seed };
+        let Plan { ref network, solver, batch, seed, precision, .. } = *plan;
+        let setting = Setting { batch, solver, seed, precision };
         let stages = Vec::from_iter(network.stages());
         let mut model = Model::frozen(kernels, setting, network.input(), &stages)?;
         if *stages[0].layer == Layer::Centre {
@@ -46,6 +46,7 @@ impl<K: Kernels> Model<K> {
         input: Shape,
         stages: &[Stage],
     ) -> Result<Model<K>> {
+        kernels.set_precision(setting.precision);
         let mut nodes = Vec::<Node<K>>::new();
         let mut maps = vec![kernels.maps(setting.batch, input)?];
         for (index, &stage) in stages.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! One layer on a device: its weights, and the kernels of its two passes.
 
 use swarmtune_shared::network::{Init, Layer, Stage, Window};
-use swarmtune_shared::plan::Solver;
+use swarmtune_shared::plan::{Precision, Solver};
 use swarmtune_shared::random::Seed;
 
 use crate::error::Result;
@@ -62,12 +62,14 @@ pub struct Setting {
     pub solver: Solver,
     /// The source of the first weights.
     pub seed: Seed,
+    /// How exact its products are.
+    pub precision: Precision,
 }
 
 impl<K: Kernels> Node<K> {
     /// Sets up the `index`th layer with its first weights.
     pub fn new(kernels: &mut K, setting: Setting, index: usize, stage: Stage) -> Result<Node<K>> {
-        let Setting { batch, solver, seed } = setting;
+        let Setting { batch, solver, seed, .. } = setting;
         let Stage { layer, input, output } = stage;
         let (maps, bias_rule) = (output.channels, Rule::for_biases(solver));
         let dimensions = match layer {

@@ -2,7 +2,7 @@
 
 use swarmtune_shared::images::{Images, Shape};
 use swarmtune_shared::network::{Layer, Stage};
-use swarmtune_shared::plan::{Schedule, Solver};
+use swarmtune_shared::plan::{Precision, Schedule, Solver};
 use swarmtune_shared::random::Seed;
 
 use crate::error::{Error, Result};
@@ -34,7 +34,7 @@ impl Predictor {
     ) -> Result<Predictor> {
         let stages =
             Stage::chain(input, layers).map_err(|cause| Error::Model(cause.to_string()))?;
-        let setting = Setting { batch, solver: IDLE, seed: Seed(0) };
+        let setting = Setting { batch, solver: IDLE, seed: Seed(0), precision: Precision::F32 };
         let mut model = Model::frozen(&mut kernels, setting, input, &stages)?;
         match snapshot::load(&mut kernels, &mut model, weights, |part| part == Part::Value) {
             Err(Error::Checkpoint(cause)) => return Err(Error::Model(cause)),
@@ -91,8 +91,7 @@ mod tests {
             let (network, noise) = (network.unwrap(), Noise::new(input, 4, 17, Seed(1)));
             let layers = Vec::from_iter(network.stages().map(|stage| stage.layer.clone()));
             let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
-            let plan =
-                Plan { network, solver, batch: 7, steps: 1, seed: Seed(2), augmentation: None };
+            let plan = Plan::new(network, solver, 7, 1, Seed(2));
             let (samples, batch) = (noise.samples(), NonZeroUsize::new(7).unwrap());
             let mut trainer = slots[0].trainer(&plan, samples).unwrap();
             trainer.advance().unwrap();

@@ -36,14 +36,7 @@ fn trials_stay_within_their_estimates() {
     let before = bytes("VmRSS:");
     for (network, batch) in trials {
         let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
-        let plan = Plan {
-            network: network.unwrap(),
-            solver,
-            batch,
-            steps: 1,
-            seed: Seed(0),
-            augmentation: None,
-        };
+        let plan = Plan::new(network.unwrap(), solver, batch, 1, Seed(0));
         let mut trainer = slot.trainer(&plan, Samples::new(images, &[0])).unwrap();
         trainer.advance().unwrap();
         trainer.checkpoint().unwrap();

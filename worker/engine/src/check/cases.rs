@@ -5,7 +5,7 @@ use std::fmt;
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::{Axis, Block, ConvSpec, Init, Layer, Loss, Network, PoolSpec};
 use swarmtune_shared::network::{Stage, Weights, Window};
-use swarmtune_shared::plan::{Plan, Schedule, Solver};
+use swarmtune_shared::plan::{Plan, Precision, Schedule, Solver};
 use swarmtune_shared::random::{Random, Seed};
 
 use super::Depth;
@@ -53,10 +53,34 @@ pub struct LossCase {
     pub batch: usize,
     pub store: Store,
     pub seed: Seed,
+    pub precision: Precision,
+}
+
+impl Case {
+    pub fn precision(&self) -> Precision {
+        match self {
+            Case::Layer(case) => case.setting.precision,
+            Case::Loss(case) => case.precision,
+            Case::Training(plan) => plan.precision,
+        }
+    }
+
+    /// The same case in bfloat16.
+    pub fn in_bf16(mut self) -> Case {
+        *match &mut self {
+            Case::Layer(case) => &mut case.setting.precision,
+            Case::Loss(case) => &mut case.precision,
+            Case::Training(plan) => &mut plan.precision,
+        } = Precision::Bf16;
+        self
+    }
 }
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.precision() == Precision::Bf16 {
+            f.write_str("in bf16, ")?;
+        }
         match self {
             Case::Layer(LayerCase { layer, input, setting, .. }) => {
                 write!(f, "{layer} on {} images of {input}", setting.batch)
@@ -134,6 +158,9 @@ pub fn all(depth: Depth) -> Vec<Case> {
     for round in 0..rounds {
         cases.extend(Kind::ALL.map(|kind| random(kind, limits, Seed(round))));
     }
+    for round in 0..rounds / 2 {
+        cases.extend(Kind::ALL.map(|kind| random(kind, limits, Seed(round)).in_bf16()));
+    }
     cases.extend(trainings(depth).into_iter().map(Case::Training));
     cases
 }
@@ -153,7 +180,7 @@ fn trainings(depth: Depth) -> Vec<Plan> {
     }
     let plan = |network: Result<_, _>| {
         let network = network.expect("these layers fit this input");
-        Plan { network, solver: SGD, batch: 3, steps: 3, seed: Seed(1), augmentation: None }
+        Plan::new(network, SGD, 3, 3, Seed(1))
     };
     networks.into_iter().map(plan).collect()
 }
@@ -175,7 +202,9 @@ pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
     let image = Shape { channels, height, width };
     let flat = Shape { channels: maps, height: 1, width: 1 };
     let store = draw.either(Store::Plain, Store::Gated);
-    let loss = |loss, shape| Case::Loss(LossCase { loss, shape, batch, store, seed });
+    let loss = |loss, shape| {
+        Case::Loss(LossCase { loss, shape, batch, store, seed, precision: Precision::F32 })
+    };
 
     let any_window = Window { rows: draw.axis(height), columns: draw.axis(width) };
     let same_window = Window::same(image, kernel, 1);
@@ -212,7 +241,8 @@ pub fn random(kind: Kind, limits: Limits, seed: Seed) -> Case {
         Kind::Norm => (Layer::BatchNorm, image, image),
         Kind::Dropout => (Layer::Dropout { rate: draw.0.below(11) as f64 / 10.0 }, image, image),
     };
-    let setting = Setting { batch, solver: draw.either(ADAM, SGD), seed };
+    let setting =
+        Setting { batch, solver: draw.either(ADAM, SGD), seed, precision: Precision::F32 };
     Case::Layer(LayerCase { layer, input, output, setting, relu: draw.either(false, true), store })
 }
 

@@ -23,6 +23,7 @@ const CUE: Cue = Cue { rate: 0.125, correction: 1.5, key: 0x5eed };
 
 /// What `kernels` compute for `case`.
 pub fn of<K: Kernels>(kernels: &mut K, case: &Case) -> Result<Vec<Array>> {
+    kernels.set_precision(case.precision());
     match case {
         Case::Layer(case) => layer(kernels, case),
         Case::Loss(case) => loss(kernels, case),
@@ -100,7 +101,7 @@ fn layer<K: Kernels>(kernels: &mut K, case: &LayerCase) -> Result<Vec<Array>> {
 
 fn loss<K: Kernels>(kernels: &mut K, case: &LossCase) -> Result<Vec<Array>> {
     const STEPS: usize = 2;
-    let LossCase { loss, shape, batch, store, seed } = *case;
+    let LossCase { loss, shape, batch, store, seed, .. } = *case;
     let (noise, random) = (Noise::new(shape, shape.channels, batch, seed), &mut seed.stream());
     let samples = kernels.samples(noise.samples())?;
     let picks = Vec::from_iter((0..STEPS * batch).map(|_| Pick {

@@ -27,14 +27,7 @@ impl Body for SlopesMatch<'_> {
         // After one step of this solver, a weight's moment is its gradient, and a bias's is double.
         let schedule = Schedule::Constant;
         let solver = Solver::Sgd { rate: 1.0, momentum: 0.0, weight_decay: 0.0, schedule };
-        let plan = Plan {
-            network: self.0.clone(),
-            solver,
-            batch: 3,
-            steps: 1,
-            seed: Seed(5),
-            augmentation: None,
-        };
+        let plan = Plan::new(self.0.clone(), solver, 3, 1, Seed(5));
         let noise = Noise::new(self.0.input(), self.0.output().channels, plan.batch, plan.seed);
         let mut training = Training::new(&mut kernels, &plan, noise.samples()).unwrap();
 

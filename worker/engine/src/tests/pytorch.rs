@@ -45,14 +45,7 @@ impl Body for Matches<'_> {
         let images = Images { shape, pixels: &pixels, labels: &labels };
         let samples = Samples::new(images, &rows);
 
-        let plan = Plan {
-            network: network.clone(),
-            solver,
-            batch: IMAGES,
-            steps: STEPS,
-            seed: Seed(0),
-            augmentation: None,
-        };
+        let plan = Plan::new(network.clone(), solver, IMAGES, STEPS, Seed(0));
         let mut slot = Slot::new(kernels);
         let mut trainer = slot.trainer(&plan, samples).unwrap();
         let start = edited(&trainer.checkpoint().unwrap(), |name, dimensions, values| {

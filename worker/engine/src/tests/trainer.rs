@@ -25,7 +25,7 @@ pub fn slot(threads: usize) -> Slot {
 
 pub fn small_classifier(steps: u64) -> Plan {
     let network = Network::classifier(square(1, 8), 4, &[block(&[(3, 6)], 0.001)]).unwrap();
-    Plan { network, solver: ADAM, batch: 7, steps, seed: Seed(3), augmentation: None }
+    Plan::new(network, ADAM, 7, steps, Seed(3))
 }
 
 pub fn noise(plan: &Plan, count: usize) -> Noise {
@@ -49,14 +49,7 @@ fn threads_change_no_bit() {
     ];
     let mut slots = [1, 2, 5].map(slot);
     for network in networks {
-        let plan = Plan {
-            network: network.unwrap(),
-            solver: ADAM,
-            batch: 70,
-            steps: 3,
-            seed: Seed(1),
-            augmentation: None,
-        };
+        let plan = Plan::new(network.unwrap(), ADAM, 70, 3, Seed(1));
         let noise = noise(&plan, 100);
         let [one, others @ ..] =
             slots.each_mut().map(|slot| finish(slot.trainer(&plan, noise.samples()).unwrap()));
@@ -164,7 +157,7 @@ fn a_score_counts_each_image_once() {
 fn an_auto_encoder_learns_without_labels() {
     let network = Network::auto_encoder(square(1, 8), &block(&[(3, 8)], 0.0)).unwrap();
     let solver = Solver::Adam { rate: 0.01, schedule: Schedule::Cosine };
-    let plan = Plan { network, solver, batch: 16, steps: 200, seed: Seed(1), augmentation: None };
+    let plan = Plan::new(network, solver, 16, 200, Seed(1));
     let greys = Vec::from_iter((0..=255).flat_map(|grey| [grey; 64]));
     let images = Images { shape: square(1, 8), pixels: &greys, labels: &[] };
     let (rows, mut slot) = (Vec::from_iter(0..256), slot(1));
@@ -206,8 +199,7 @@ fn first_weights_fill_their_range() {
 #[test]
 fn divergence_is_reported_at_the_same_step_however_stretches_fall() {
     let network = Network::lenet(square(1, 16), 10, 0.0).unwrap();
-    let plan =
-        Plan { network, solver: sgd(1e4), batch: 4, steps: 500, seed: Seed(1), augmentation: None };
+    let plan = Plan::new(network, sgd(1e4), 4, 500, Seed(1));
     let (noise, mut slot) = (noise(&plan, 17), slot(1));
     let mut failure = |steps| {
         let mut trainer = slot.trainer(&Plan { steps, ..plan.clone() }, noise.samples()).unwrap();

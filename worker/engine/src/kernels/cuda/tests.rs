@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::{Block, ConvSpec, Layer, Network, PoolSpec, Window};
-use swarmtune_shared::plan::{Plan, Schedule, Solver};
+use swarmtune_shared::plan::{Plan, Precision, Schedule, Solver};
 use swarmtune_shared::random::Seed;
 
 use self::host::Host;
@@ -63,16 +63,8 @@ pub fn random_convolutions(count: u64) -> impl Iterator<Item = Convolution> {
 fn plans() -> [Plan; 2] {
     let conv = [(2, 9), (3, 4)].map(|(kernel, maps)| ConvSpec::square(kernel, maps, 0.001));
     let block = Block { conv: conv.into(), pool: vec![PoolSpec::square(2)] };
-    [Network::auto_encoder(IMAGE, &block), Network::classifier(IMAGE, 3, &[block])].map(|network| {
-        Plan {
-            network: network.unwrap(),
-            solver: ADAM,
-            batch: 4,
-            steps: 6,
-            seed: Seed(2),
-            augmentation: None,
-        }
-    })
+    [Network::auto_encoder(IMAGE, &block), Network::classifier(IMAGE, 3, &[block])]
+        .map(|network| Plan::new(network.unwrap(), ADAM, 4, 6, Seed(2)))
 }
 
 #[test]
@@ -198,7 +190,7 @@ fn a_restored_training_goes_on_bit_for_bit() {
 fn forward(kernels: &mut Cuda<Host>, layer: Layer, values: &[f32], outputs: usize) -> Vec<f32> {
     let [input, output] =
         [values.len(), outputs].map(|width| Shape { channels: 1, height: 1, width });
-    let setting = Setting { batch: 1, solver: ADAM, seed: Seed(0) };
+    let setting = Setting { batch: 1, solver: ADAM, seed: Seed(0), precision: Precision::F32 };
     let case = LayerCase { layer, input, output, setting, relu: true, store: Store::Plain };
     let mut node = Node::new(kernels, setting, 0, case.stage()).unwrap();
     node.relu = true;
