@@ -1,60 +1,85 @@
-"""Times one PyTorch training step on the CPU in each way that a careful user would set it up.
+"""PyTorch's side of the `step` benchmark: times a training step as a careful user would set it up.
 
-    python benches/step/step_time.py auto-encoder --blocks 2x24,3x57 --side 32 --channels 3
-
-Prints the PyTorch version, the fastest mode and its median milliseconds. `tuned` is channels-last
-with a fused solver, flushed denormals and a caching allocator, and `compile` adds `torch.compile`.
-PyTorch's defaults are slower than `tuned`, so they are not timed.
+Each line of standard input is a `Request` in JSON, and is answered by a line as `timer.rs` reads it.
+The step is channels-last, with a fused solver, flushed denormals and a caching allocator. PyTorch's
+defaults are slower, so they are not timed. `--lean` leaves the allocator alone, to measure memory.
 """
 
-import argparse
 import ctypes
+import json
 import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
 import networks
 import torch
 from torch import Tensor, nn
 
 
-def build(args: argparse.Namespace) -> nn.Module:
-    if args.family == "lenet":
-        return networks.lenet(args.channels, args.side, 0.5)
-    if args.family == "cifar-quick":
-        return networks.cifar_quick(torch.zeros(args.channels, args.side, args.side), 0.5)
+@dataclass
+class Request:
+    family: str
+    blocks: str
+    side: int
+    channels: int
+    batch: int
+    precision: str
+    threads: int
+    compile: bool
+    seconds: float
+    steps: int
+
+
+def build(request: Request) -> nn.Module:
+    channels, side = request.channels, request.side
+    if request.family == "lenet":
+        return networks.lenet(channels, side, 0.5)
+    if request.family == "cifar-quick":
+        return networks.cifar_quick(torch.zeros(channels, side, side), 0.5)
     blocks = [
         [
             (int(kernel), int(maps))
             for kernel, maps in (conv.split("x") for conv in block.split(","))
         ]
-        for block in args.blocks.split("/")
+        for block in request.blocks.split("/")
     ]
-    if args.family == "classifier":
-        return networks.classifier(args.channels, args.side, blocks, 0.5)
-    return networks.auto_encoder(args.channels, args.side, blocks[0], transposed=False)
+    if request.family == "classifier":
+        return networks.classifier(channels, side, blocks, 0.5)
+    return networks.auto_encoder(channels, side, blocks[0], transposed=False)
 
 
-def make_step(args: argparse.Namespace, mode: str) -> Callable[[], None]:
+def make_step(request: Request, compiled: bool) -> Callable[[], None]:
     """The peer is spared fetching a batch, L2 terms and schedules, which the engine's step has."""
     layout = torch.channels_last
-    network = build(args)
+    network = build(request)
     for parameter in network.parameters():
         if parameter.dim() == 4:
             parameter.data = parameter.data.to(memory_format=layout)
-    images = torch.rand(args.batch, args.channels, args.side, args.side).to(memory_format=layout)
-    labels = torch.randint(10, (args.batch,))
+    shape = (request.batch, request.channels, request.side, request.side)
+    images = torch.rand(shape).to(memory_format=layout)
+    labels = torch.randint(10, (request.batch,))
     solver = (
         torch.optim.SGD(network.parameters(), 1e-3, 0.9, weight_decay=5e-4, fused=True)
-        if args.family in ("lenet", "cifar-quick")
+        if request.family in ("lenet", "cifar-quick")
         else torch.optim.Adam(network.parameters(), fused=True)
     )
 
     def loss() -> Tensor:
         return networks.loss(network(images), images, labels)
 
-    forward = torch.compile(loss) if mode == "compile" else loss
+    def loss_in_bf16() -> Tensor:
+        with torch.autocast("cpu", torch.bfloat16):
+            return loss()
+
+    forward = loss_in_bf16 if request.precision == "bf16" else loss
+    if compiled:
+        # PyTorch stops compiling a function once it has met it with a few networks.
+        torch.compiler.reset()
+        forward = torch.compile(forward)
 
     def step() -> None:
         solver.zero_grad()
@@ -72,37 +97,45 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
-def milliseconds(step: Callable[[], None], seconds: float) -> float:
+def milliseconds(request: Request, compiled: bool) -> float:
+    now = time.thread_time if request.threads == 1 else time.perf_counter
+    step = make_step(request, compiled)
     step()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
-        start = time.perf_counter()
+    beginning = now()
+    while len(times) < request.steps or now() - beginning < request.seconds:
+        start = now()
         step()
-        times.append(time.perf_counter() - start)
+        times.append(now() - start)
     return 1e3 * statistics.median(times)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("family", choices=["lenet", "cifar-quick", "auto-encoder", "classifier"])
-    parser.add_argument("--blocks", default="3x32", help="KERNELxMAPS,... with / between blocks")
-    parser.add_argument("--side", type=int, default=28)
-    parser.add_argument("--channels", type=int, default=1)
-    parser.add_argument("--batch", type=int, default=64)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=1, help="how long to time each mode")
-    parser.add_argument("--compile", action="store_true", help="try torch.compile too")
-    args = parser.parse_args()
+def process_bytes(key: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(key))
 
-    torch.set_num_threads(args.threads)
+
+def answer(request: Request) -> dict[str, object]:
+    torch.set_num_threads(request.threads)
+    before = process_bytes("VmRSS:") if sys.platform == "linux" else None
+    modes = [False, True] if request.compile else [False]
+    fastest, compiled = min((milliseconds(request, mode), mode) for mode in modes)
+    return {
+        "version": torch.__version__,
+        "compiled": compiled,
+        "milliseconds": fastest,
+        "memory": None if before is None else [before, process_bytes("VmHWM:")],
+    }
+
+
+def main() -> None:
     torch.set_flush_denormal(True)
-    keep_freed_memory()
-    modes = ["tuned", *(["compile"] if args.compile else [])]
-    times = {mode: milliseconds(make_step(args, mode), args.seconds) for mode in modes}
-    fastest = min(times, key=times.__getitem__)
-    print(torch.__version__, fastest, times[fastest])
+    if "--lean" not in sys.argv:
+        keep_freed_memory()
+    # A solver imports much of PyTorch when it is first made, which is no part of a trial's growth.
+    torch.optim.Adam([nn.Parameter(torch.zeros(1))]).step()
+    for line in sys.stdin:
+        print(json.dumps(answer(Request(**json.loads(line)))), flush=True)
 
 
 if __name__ == "__main__":
