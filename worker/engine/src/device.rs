@@ -5,6 +5,7 @@ mod cpu;
 use std::fmt;
 use std::str::FromStr;
 
+pub use self::cpu::open_pooled;
 use crate::error::Error;
 #[cfg(feature = "cuda")]
 use crate::kernels::cuda::gpu::discovery as cuda;

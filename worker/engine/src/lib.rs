@@ -20,7 +20,7 @@ mod trainer;
 mod training;
 
 pub use check::Report;
-pub use device::{Device, Opened, check, gpus, open};
+pub use device::{Device, Opened, check, gpus, open, open_pooled};
 pub use error::Error;
 pub use kernels::NORM_EPSILON;
 pub use predictor::Predictor;

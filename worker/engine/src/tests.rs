@@ -14,6 +14,7 @@ use swarmtune_shared::network::{Block, ConvSpec, PoolSpec};
 
 use crate::kernels::Kernels;
 use crate::kernels::cpu::Cpu;
+use crate::kernels::cpu::crew::Crew;
 use crate::kernels::cpu::isa::{Isa, Job};
 use crate::kernels::portable::Portable;
 use crate::snapshot;
@@ -30,7 +31,7 @@ fn on_each_instruction_set(body: impl Body) {
         type Output = ();
 
         fn run<S: Simd>(self, simd: S) {
-            self.0.run(Cpu::new(simd, 1).unwrap(), self.1);
+            self.0.run(Cpu::new(simd, Crew::fixed(1, 1).unwrap()), self.1);
         }
     }
     for isa in Isa::all() {

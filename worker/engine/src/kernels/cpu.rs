@@ -8,8 +8,11 @@
 
 mod average;
 mod batch;
+mod board;
 mod buffer;
 mod conv;
+pub mod crew;
+mod denormals;
 pub mod isa;
 mod maps;
 mod norm;
@@ -28,6 +31,7 @@ use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::Window;
 
 use self::conv::{Conv, Workspace};
+use self::crew::Crew;
 use self::maps::{Layout, Maps};
 use self::norm::Norm;
 use self::param::Param;
@@ -48,9 +52,9 @@ pub struct Cpu<S: Simd> {
 }
 
 impl<S: Simd> Cpu<S> {
-    /// Kernels that use `threads` threads, the caller's included.
-    pub fn new(simd: S, threads: usize) -> Result<Cpu<S>> {
-        Ok(Cpu { team: Team::new(simd, threads)?, workspace: Weak::new() })
+    /// Kernels that run on the caller's thread, with the help that `crew` can spare.
+    pub fn new(simd: S, crew: Arc<Crew>) -> Cpu<S> {
+        Cpu { team: Team::new(simd, crew), workspace: Weak::new() }
     }
 }
 

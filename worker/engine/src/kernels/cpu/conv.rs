@@ -17,6 +17,7 @@ use fearless_simd::Simd;
 use swarmtune_shared::network::Window;
 
 use super::buffer::Scratch;
+use super::crew::Shift;
 use super::maps::{Layout, Maps};
 use super::param::{Matrix, Param};
 use super::sums;
@@ -28,17 +29,18 @@ use crate::solver::Cue;
 /// The most parts that a sum is divided into, which is also the most threads that can share it.
 const MAX_PARTS: usize = 16;
 
-/// Memory that the convolutions of a trial use in turn.
+/// Memory that the convolutions of a trial use in turn, and the trial's share of the cores.
 pub struct Workspace<S: Simd> {
     shared: Scratch<S>,
     /// One for each thread.
     private: Vec<Scratch<S>>,
+    _shift: Shift,
 }
 
 impl<S: Simd> Workspace<S> {
     pub fn new(team: &Team<S>) -> Workspace<S> {
-        let private = (0..team.threads()).map(|_| Scratch::new(team.simd)).collect();
-        Workspace { shared: Scratch::new(team.simd), private }
+        let private = (0..team.most()).map(|_| Scratch::new(team.simd)).collect();
+        Workspace { shared: Scratch::new(team.simd), private, _shift: team.begin_shift() }
     }
 }
 

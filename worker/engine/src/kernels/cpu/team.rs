@@ -1,52 +1,60 @@
 //! Shares a kernel's tasks among one slot's threads.
-#![allow(unsafe_code)]
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fearless_simd::Simd;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Error, Result};
+use super::board::Board;
+use super::crew::{Crew, Shift};
+use super::denormals::FlushDenormals;
 
-/// Work of fewer cycles than this is over before another thread has woken.
-const WORTH_SHARING: usize = 100_000;
-/// How long the owner stays awake for its assistants to finish.
-const PATIENCE: Duration = Duration::from_micros(500);
+/// The fewest cycles of work that repay handing it to another thread.
+const WORTH_SHARING: usize = 8_000;
 
 /// The slot's owner, and the threads that assist it.
 pub struct Team<S> {
     pub simd: S,
-    assistants: Option<ThreadPool>,
+    crew: Arc<Crew>,
+    board: Arc<Board>,
+}
+
+/// What one thread starts with. It has cache lines of its own.
+#[repr(align(128))]
+struct Seat<'a, State, T> {
+    state: Mutex<&'a mut State>,
+    tasks: Mutex<std::slice::IterMut<'a, Option<T>>>,
 }
 
 impl<S: Simd> Team<S> {
-    pub fn new(simd: S, threads: usize) -> Result<Team<S>> {
-        let start = || {
-            let pool = ThreadPoolBuilder::new().num_threads(threads - 1);
-            let pool = pool.thread_name(|index| format!("kernels-{index}")).build();
-            pool.map_err(|error| Error::Device(format!("cannot start {threads} threads: {error}")))
-        };
-        Ok(Team { simd, assistants: (threads > 1).then(start).transpose()? })
+    pub fn new(simd: S, crew: Arc<Crew>) -> Team<S> {
+        Team { simd, board: Board::new(crew.most), crew }
     }
 
+    /// Takes a share of the device's cores, until the shift is dropped.
+    pub fn begin_shift(&self) -> Shift {
+        self.crew.begin(&self.board.allowance)
+    }
+
+    /// The most threads that it ever has.
+    pub fn most(&self) -> usize {
+        self.crew.most
+    }
+
+    /// The threads that it has at present. No result may depend on this.
     pub fn threads(&self) -> usize {
-        1 + self.assistants.as_ref().map_or(0, ThreadPool::current_num_threads)
+        self.board.allowance.get()
     }
 
     /// Calls `body` on every task, in no set order, with the instruction set enabled.
     /// `cycles` is a rough cost of them all.
-    pub fn each<T>(
+    pub fn each<T: Send>(
         &self,
         cycles: usize,
-        tasks: impl Iterator<Item = T> + Send,
+        tasks: impl Iterator<Item = T>,
         body: impl Fn(T) + Sync,
     ) {
-        let nothing = &mut vec![(); self.threads()];
         self.each_with(
-            nothing,
+            &mut vec![(); self.most()],
             cycles,
             tasks,
             #[inline(always)]
@@ -55,17 +63,14 @@ impl<S: Simd> Team<S> {
     }
 
     /// Like [`Team::each`], and lends each thread one of `states`.
-    pub fn each_with<State: Send, T>(
+    pub fn each_with<State: Send, T: Send>(
         &self,
         states: &mut [State],
         cycles: usize,
-        tasks: impl Iterator<Item = T> + Send,
+        mut tasks: impl Iterator<Item = T>,
         body: impl Fn(&mut State, T) + Sync,
     ) {
-        let most = tasks.size_hint().1.unwrap_or(usize::MAX);
-        let tasks = Mutex::new(tasks);
-        let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let work = |state: &mut State| {
+        let work = |state: &mut State, next: &mut dyn FnMut() -> Option<T>| {
             let _flushing = FlushDenormals::new();
             self.simd.vectorize(
                 #[inline(always)]
@@ -76,93 +81,70 @@ impl<S: Simd> Team<S> {
                 },
             );
         };
-        let (own, others) = states.split_first_mut().expect("there is a state for each thread");
-        let wanted = (cycles / WORTH_SHARING).min(most.saturating_sub(1));
-        let busy = AtomicUsize::new(0);
-        match &self.assistants {
-            Some(pool) if wanted > 0 => pool.in_place_scope(|scope| {
-                for state in others.iter_mut().take(wanted) {
-                    busy.fetch_add(1, Relaxed);
-                    scope.spawn(|_| {
-                        work(state);
-                        busy.fetch_sub(1, Relaxed);
-                    });
-                }
-                work(own);
-                // The scope's own wait puts this thread to sleep, which costs more than most tasks.
-                let start = Instant::now();
-                while busy.load(Relaxed) > 0 && start.elapsed() < PATIENCE {
-                    std::thread::yield_now();
-                }
-            }),
-            _ => work(own),
+        let most = tasks.size_hint().1.unwrap_or(usize::MAX);
+        match self.threads().min(cycles / WORTH_SHARING).min(most) {
+            0 | 1 => work(&mut states[0], &mut || tasks.next()),
+            threads => self.share(&mut states[..threads], tasks.map(Some).collect(), &work),
         }
     }
-}
 
-/// Makes this thread treat denormal numbers as zero, until it is dropped. The moments of a weight
-/// that gets no gradient decay into them, and many processors take a hundred cycles over each.
-struct FlushDenormals {
-    before: usize,
-}
-
-impl FlushDenormals {
-    /// MXCSR's flush-to-zero and denormals-are-zero bits, or FPCR's flush-to-zero bit.
-    const BITS: usize = if cfg!(target_arch = "x86_64") { 0x8040 } else { 1 << 24 };
-
-    fn new() -> FlushDenormals {
-        let before = float_control::get();
-        float_control::set(before | FlushDenormals::BITS);
-        FlushDenormals { before }
+    /// Each thread starts with its own run of the tasks, so that from kernel to kernel it meets the
+    /// rows and weights that are in its cache. It then takes from the ends of the others' runs.
+    fn share<State: Send, T: Send>(
+        &self,
+        states: &mut [State],
+        mut tasks: Vec<Option<T>>,
+        work: &Work<State, T>,
+    ) {
+        let (threads, mut rest) = (states.len(), &mut tasks[..]);
+        let seats = Vec::from_iter(states.iter_mut().enumerate().map(|(seat, state)| {
+            let own = rest.split_off_mut(..rest.len().div_ceil(threads - seat));
+            Seat { state: Mutex::new(state), tasks: Mutex::new(own.unwrap_or_default().iter_mut()) }
+        }));
+        self.board.run(&self.crew, threads, &|seat| {
+            let mut next = || {
+                let own = lock(&seats[seat].tasks).next();
+                let mut others = (1..threads).map(|ahead| &seats[(seat + ahead) % threads].tasks);
+                own.or_else(|| others.find_map(|tasks| lock(tasks).next_back()))?.take()
+            };
+            work(&mut lock(&seats[seat].state), &mut next);
+        });
     }
 }
 
-impl Drop for FlushDenormals {
-    fn drop(&mut self) {
-        float_control::set(self.before);
-    }
+/// Does tasks with one state, for as long as it gets any.
+type Work<'a, State, T> = dyn Fn(&mut State, &mut dyn FnMut() -> Option<T>) + Sync + 'a;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[cfg(target_arch = "x86_64")]
-mod float_control {
-    use std::arch::asm;
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
 
-    pub fn get() -> usize {
-        let mut bits = 0_u32;
-        // SAFETY: it writes the four bytes of `bits` and nothing else.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack)) };
-        bits as usize
+    use super::*;
+    use crate::kernels::cpu::isa::{Isa, Job};
+
+    struct Meet;
+
+    impl Job for Meet {
+        type Output = Vec<usize>;
+
+        fn run<S: Simd>(self, simd: S) -> Vec<usize> {
+            let team = Team::new(simd, Crew::pooled(3, 3).unwrap());
+            let (_shift, barrier, mut done) = (team.begin_shift(), Barrier::new(3), vec![0; 3]);
+            team.each_with(&mut done, usize::MAX, 0..3, |done, _| {
+                barrier.wait();
+                *done += 1;
+            });
+            done
+        }
     }
 
-    pub fn set(bits: usize) {
-        let bits = bits as u32;
-        // SAFETY: only the handling of denormals changes, and no memory access depends on that.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const bits, options(nostack)) };
+    #[test]
+    fn idle_cores_work_beside_the_owner() {
+        // Each task waits for the other two, so they end only if they run at once.
+        assert_eq!(Isa::all()[0].run(Meet), [1, 1, 1]);
     }
-}
-
-#[cfg(target_arch = "aarch64")]
-mod float_control {
-    use std::arch::asm;
-
-    pub fn get() -> usize {
-        let bits;
-        // SAFETY: it reads a register that any program may read.
-        unsafe { asm!("mrs {}, fpcr", out(reg) bits, options(nostack)) };
-        bits
-    }
-
-    pub fn set(bits: usize) {
-        // SAFETY: only the handling of denormals changes, and no memory access depends on that.
-        unsafe { asm!("msr fpcr, {}", in(reg) bits, options(nostack)) };
-    }
-}
-
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-mod float_control {
-    pub fn get() -> usize {
-        0
-    }
-
-    pub fn set(_bits: usize) {}
 }
