@@ -7,7 +7,7 @@ use std::fs;
 use swarmtune_engine::{Device, Samples, open};
 use swarmtune_shared::images::{Images, Shape};
 use swarmtune_shared::network::{Block, ConvSpec, Network, PoolSpec};
-use swarmtune_shared::plan::{Plan, Schedule, Solver};
+use swarmtune_shared::plan::{Plan, Precision, Schedule, Solver};
 use swarmtune_shared::random::Seed;
 
 fn bytes(key: &str) -> u64 {
@@ -37,9 +37,12 @@ fn trials_stay_within_their_estimates() {
     for (network, batch) in trials {
         let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
         let plan = Plan::new(network.unwrap(), solver, batch, 1, Seed(0));
-        let mut trainer = slot.trainer(&plan, Samples::new(images, &[0])).unwrap();
-        trainer.advance().unwrap();
-        trainer.checkpoint().unwrap();
+        for precision in [Precision::F32, Precision::Bf16] {
+            let plan = Plan { precision, ..plan.clone() };
+            let mut trainer = slot.trainer(&plan, Samples::new(images, &[0])).unwrap();
+            trainer.advance().unwrap();
+            trainer.checkpoint().unwrap();
+        }
         let (used, estimate) = (bytes("VmHWM:") - before, plan.memory());
         assert!(used <= estimate, "{used} bytes for an estimate of {estimate}");
     }

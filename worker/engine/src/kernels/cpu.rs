@@ -16,6 +16,7 @@ mod denormals;
 pub mod isa;
 mod maps;
 mod norm;
+mod pairs;
 mod param;
 mod pool;
 mod product;
@@ -29,11 +30,13 @@ use std::sync::{Arc, Mutex, Weak};
 use fearless_simd::Simd;
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::Window;
+use swarmtune_shared::plan::Precision;
 
 use self::conv::{Conv, Workspace};
 use self::crew::Crew;
 use self::maps::{Layout, Maps};
 use self::norm::Norm;
+use self::pairs::Pairs;
 use self::param::Param;
 use self::pool::Pool;
 use self::team::Team;
@@ -47,6 +50,8 @@ use crate::solver::{Cue, Rule};
 /// The kernels for one instruction set, with one slot's threads.
 pub struct Cpu<S: Simd> {
     team: Team<S>,
+    /// Present if bfloat16 is allowed, and the processor has it.
+    pairs: Option<Pairs<S>>,
     /// Shared by the convolutions of one trial, and freed with the last of them.
     workspace: Weak<Mutex<Workspace<S>>>,
 }
@@ -54,7 +59,7 @@ pub struct Cpu<S: Simd> {
 impl<S: Simd> Cpu<S> {
     /// Kernels that run on the caller's thread, with the help that `crew` can spare.
     pub fn new(simd: S, crew: Arc<Crew>) -> Cpu<S> {
-        Cpu { team: Team::new(simd, crew), workspace: Weak::new() }
+        Cpu { team: Team::new(simd, crew), pairs: None, workspace: Weak::new() }
     }
 }
 
@@ -70,6 +75,10 @@ impl<S: Simd> Kernels for Cpu<S> {
 
     const IS_HOST: bool = true;
 
+    fn set_precision(&mut self, precision: Precision) {
+        self.pairs = Pairs::new(self.team.simd).filter(|_| precision == Precision::Bf16);
+    }
+
     fn maps(&mut self, batch: usize, shape: Shape) -> Result<Maps<S>> {
         Ok(Maps::new(self.team.simd, batch, shape))
     }
@@ -78,7 +87,7 @@ impl<S: Simd> Kernels for Cpu<S> {
         let fresh = || Arc::new(Mutex::new(Workspace::new(&self.team)));
         let workspace = self.workspace.upgrade().unwrap_or_else(fresh);
         self.workspace = Arc::downgrade(&workspace);
-        Ok(Conv::new(batch, shape, workspace))
+        Ok(Conv::new(batch, shape, self.pairs, workspace))
     }
 
     fn pool(&mut self, batch: usize, input: Shape, window: Window) -> Result<Pool<S>> {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use swarmtune_shared::random::Seed;
 
 use super::{Body, on_each_instruction_set};
-use crate::check::cases::{self, Kind, Limits};
-use crate::check::{self, disagreement};
+use crate::check::cases::{self, Case, Kind, Limits};
+use crate::check::{self, disagreement, trace};
 use crate::kernels::Kernels;
 
 #[derive(Clone, Copy)]
@@ -20,11 +20,22 @@ impl Body for Agrees<'_> {
         for seed in self.seeds.clone() {
             for kind in Kind::ALL {
                 let case = cases::random(kind, self.limits, Seed(seed));
-                let failures = check::failures(&mut kernels, &case);
+                let mut failures = check::failures(&mut kernels, &case);
+                failures.extend(in_bf16(&mut kernels, &case));
                 assert!(failures.is_empty(), "{name}, seed {seed}: {failures:#?}\n{case:?}");
             }
         }
     }
+}
+
+/// A case's numbers are exact in bfloat16, so the CPU's results must be as close as in f32.
+fn in_bf16<K: Kernels>(kernels: &mut K, case: &Case) -> Vec<String> {
+    let exact = trace::of(kernels, case).unwrap();
+    let found = trace::of(kernels, &case.clone().in_bf16()).unwrap();
+    let describe = |((name, found), (_, exact)): (trace::Array, trace::Array)| {
+        Some(format!("in bf16, {name} {}", disagreement(&found, &exact, 1e-4)?))
+    };
+    found.into_iter().zip(exact).filter_map(describe).collect()
 }
 
 fn agree(limits: Limits, seeds: Range<u64>) {

@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
 
 use swarmtune_shared::images::Images;
 use swarmtune_shared::network::Network;
-use swarmtune_shared::plan::{Plan, Schedule, Solver};
+use swarmtune_shared::plan::{Plan, Precision, Schedule, Solver};
 use swarmtune_shared::random::Seed;
 
 use super::{block, edited, square};
 use crate::check::trace::{Noise, arrays};
 use crate::kernels::portable::Portable;
-use crate::{Device, Error, Samples, Slot, Trainer, open};
+use crate::{Device, Error, Samples, Slot, Trainer, open, open_pooled};
 
 const ADAM: Solver = Solver::Adam { rate: 0.001, schedule: Schedule::Cosine };
 
@@ -51,9 +52,62 @@ fn threads_change_no_bit() {
     for network in networks {
         let plan = Plan::new(network.unwrap(), ADAM, 70, 3, Seed(1));
         let noise = noise(&plan, 100);
-        let [one, others @ ..] =
-            slots.each_mut().map(|slot| finish(slot.trainer(&plan, noise.samples()).unwrap()));
-        assert!(others.iter().all(|other| *other == one));
+        for precision in [Precision::F32, Precision::Bf16] {
+            let plan = Plan { precision, ..plan.clone() };
+            let [one, others @ ..] =
+                slots.each_mut().map(|slot| finish(slot.trainer(&plan, noise.samples()).unwrap()));
+            assert!(others.iter().all(|other| *other == one));
+        }
+    }
+}
+
+#[test]
+fn cores_that_come_and_go_change_no_bit() {
+    let plan = Plan::new(Network::lenet(square(1, 16), 10, 0.5).unwrap(), ADAM, 32, 300, Seed(1));
+    let (noise, neighbour) = (noise(&plan, 100), small_classifier(2));
+    let alone = finish(slot(1).trainer(&plan, noise.samples()).unwrap());
+
+    let [mut own, mut other] = open_pooled(2, 3).unwrap().slots.try_into().ok().unwrap();
+    std::thread::scope(|scope| {
+        let trial = scope.spawn(|| finish(own.trainer(&plan, noise.samples()).unwrap()));
+        let noise = self::noise(&neighbour, 17);
+        while !trial.is_finished() {
+            finish(other.trainer(&neighbour, noise.samples()).unwrap());
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        assert!(trial.join().unwrap() == alone);
+    });
+}
+
+#[test]
+fn a_training_in_bf16_stays_close_to_one_in_f32() {
+    let (input, blocks, mut slot) = (square(3, 12), [block(&[(3, 24), (2, 21)], 0.001)], slot(1));
+    let networks = [
+        Network::cifar_quick(input, 10, 0.5),
+        Network::lenet(square(1, 28), 10, 0.5),
+        Network::auto_encoder(input, &blocks[0]),
+        Network::classifier(input, 10, &blocks),
+    ];
+    for network in networks {
+        let plan = Plan::new(network.unwrap(), sgd(0.001), 70, 3, Seed(1));
+        let noise = noise(&plan, 100);
+        let [first, exact, rounded] =
+            [(0, Precision::F32), (3, Precision::F32), (3, Precision::Bf16)].map(
+                |(steps, precision)| {
+                    let plan = Plan { steps, precision, ..plan.clone() };
+                    arrays(&finish(slot.trainer(&plan, noise.samples()).unwrap())).unwrap()
+                },
+            );
+        let distance =
+            |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>();
+        for ((first, (name, exact)), rounded) in first.iter().zip(&exact).zip(&rounded) {
+            // Rounding flips some ReLUs and winners. A wrong gradient would miss by its whole size.
+            let (moved, missed) = (distance(&first.1, exact), distance(&rounded.1, exact));
+            assert!(
+                !name.ends_with("weight") || missed < 0.2 * moved,
+                "{name}: {missed} of {moved}"
+            );
+        }
     }
 }
 

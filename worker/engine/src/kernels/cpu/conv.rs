@@ -6,6 +6,7 @@
 
 mod dense;
 mod direct;
+mod paired;
 mod square;
 mod thin;
 mod transform;
@@ -19,6 +20,7 @@ use swarmtune_shared::network::Window;
 use super::buffer::Scratch;
 use super::crew::Shift;
 use super::maps::{Layout, Maps};
+use super::pairs::Pairs;
 use super::param::{Matrix, Param};
 use super::sums;
 use super::team::Team;
@@ -32,6 +34,8 @@ const MAX_PARTS: usize = 16;
 /// Memory that the convolutions of a trial use in turn, and the trial's share of the cores.
 pub struct Workspace<S: Simd> {
     shared: Scratch<S>,
+    /// Factors in bfloat16.
+    packed: Scratch<S>,
     /// One for each thread.
     private: Vec<Scratch<S>>,
     _shift: Shift,
@@ -39,8 +43,9 @@ pub struct Workspace<S: Simd> {
 
 impl<S: Simd> Workspace<S> {
     pub fn new(team: &Team<S>) -> Workspace<S> {
-        let private = (0..team.most()).map(|_| Scratch::new(team.simd)).collect();
-        Workspace { shared: Scratch::new(team.simd), private, _shift: team.begin_shift() }
+        let scratch = || Scratch::new(team.simd);
+        let private = (0..team.most()).map(|_| scratch()).collect();
+        Workspace { shared: scratch(), packed: scratch(), private, _shift: team.begin_shift() }
     }
 }
 
@@ -53,10 +58,11 @@ enum Direction {
     Scatter,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Algorithm {
-    Dense,
+#[derive(Clone, Copy)]
+enum Algorithm<S> {
+    Dense(Option<Pairs<S>>),
     Direct,
+    Paired(Pairs<S>),
     Winograd,
 }
 
@@ -93,38 +99,71 @@ struct Output<'a> {
     store: Store,
 }
 
-/// The forward and the backward pass of a layer, each with the algorithm that should be fastest.
-fn passes<S: Simd>(batch: usize, shape: ConvShape) -> [(Pass, Algorithm); 2] {
-    let ((covered, places), window) = (shape.sides(), shape.window);
-    let taps = window.rows.size * window.columns.size;
-    let filter = Matrix::new::<S>(taps, covered.channels, places.channels);
-    let dense = !shape.transposed && window == Window::whole(covered);
-    let [covered, places] = [covered, places].map(|shape| Layout::new::<S>(batch, shape));
-    let [gather, scatter] = [Direction::Gather, Direction::Scatter].map(|direction| {
-        let pass = Pass { direction, window, filter, covered, places };
-        match winograd::cycles(pass) {
-            _ if dense => (pass, Algorithm::Dense),
-            Some(cycles) if cycles < pass.cycles() => (pass, Algorithm::Winograd),
-            _ => (pass, Algorithm::Direct),
-        }
-    });
-    if shape.transposed { [scatter, gather] } else { [gather, scatter] }
+/// A layer's passes, and what decides their algorithms.
+#[derive(Clone, Copy)]
+struct Passes<S> {
+    forward: Pass,
+    backward: Pass,
+    dense: bool,
+    /// Present where bfloat16 may be used.
+    pairs: Option<Pairs<S>>,
+}
+
+impl<S: Simd> Passes<S> {
+    fn new(batch: usize, shape: ConvShape, pairs: Option<Pairs<S>>) -> Passes<S> {
+        let ((covered, places), window) = (shape.sides(), shape.window);
+        let taps = window.rows.size * window.columns.size;
+        let filter = Matrix::new::<S>(taps, covered.channels, places.channels);
+        let dense = !shape.transposed && window == Window::whole(covered);
+        let [covered, places] = [covered, places].map(|shape| Layout::new::<S>(batch, shape));
+        let [gather, scatter] = [Direction::Gather, Direction::Scatter].map(|direction| Pass {
+            direction,
+            window,
+            filter,
+            covered,
+            places,
+        });
+        let [forward, backward] =
+            if shape.transposed { [scatter, gather] } else { [gather, scatter] };
+        // The filter's gradient pairs images.
+        let pairs = pairs.filter(|_| batch.is_multiple_of(2) && !dense::is_scant::<S>(places));
+        Passes { forward, backward, dense, pairs }
+    }
+
+    /// The algorithm that should be fastest for `pass`, which may need to write no maps.
+    fn algorithm(self, pass: Pass, writes: bool) -> Algorithm<S> {
+        let (exact, cycles) = match winograd::cycles(pass) {
+            _ if self.dense => return Algorithm::Dense(self.pairs),
+            // Beside pairs, its transforms were measured to cost a third more than it expects.
+            Some(cycles) if cycles < pass.cycles() => (Algorithm::Winograd, cycles + cycles / 3),
+            _ => (Algorithm::Direct, pass.cycles()),
+        };
+        let faster = if writes {
+            paired::cycles(pass) < cycles
+        } else {
+            pass.cycles() / 2 < cycles && !thin::suits(pass)
+        };
+        self.pairs.filter(|_| faster).map_or(exact, Algorithm::Paired)
+    }
 }
 
 pub struct Conv<S: Simd> {
-    forward: (Pass, Algorithm),
-    backward: (Pass, Algorithm),
+    passes: Passes<S>,
     workspace: Arc<Mutex<Workspace<S>>>,
 }
 
 impl<S: Simd> Conv<S> {
-    pub fn new(batch: usize, shape: ConvShape, workspace: Arc<Mutex<Workspace<S>>>) -> Conv<S> {
-        let [forward, backward] = passes::<S>(batch, shape);
-        Conv { forward, backward, workspace }
+    pub fn new(
+        batch: usize,
+        shape: ConvShape,
+        pairs: Option<Pairs<S>>,
+        workspace: Arc<Mutex<Workspace<S>>>,
+    ) -> Conv<S> {
+        Conv { passes: Passes::new(batch, shape, pairs), workspace }
     }
 
     pub fn filter(&self) -> Matrix {
-        self.forward.0.filter
+        self.passes.forward.filter
     }
 
     pub fn forward(
@@ -136,14 +175,15 @@ impl<S: Simd> Conv<S> {
         store: Store,
     ) {
         let workspace = &mut self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
-        let (pass, algorithm) = self.forward;
-        let apply = match algorithm {
-            Algorithm::Dense => dense::forward,
-            Algorithm::Direct => direct::forward,
-            Algorithm::Winograd => winograd::forward,
-        };
+        let pass = self.passes.forward;
+        let (job, filter) = (Job { team, workspace, pass }, &filter.values);
         let output = Output { bias: Some(bias.scalars()), store };
-        apply(Job { team, workspace, pass }, &filter.values, x, y, output);
+        match self.passes.algorithm(pass, true) {
+            Algorithm::Dense(pairs) => dense::forward(pairs, job, filter, x, y, output),
+            Algorithm::Direct => direct::forward(job, filter, x, y, output),
+            Algorithm::Paired(pairs) => paired::forward(pairs, job, filter, x, y, output),
+            Algorithm::Winograd => winograd::forward(job, filter, x, y, output),
+        }
     }
 
     pub fn backward(
@@ -165,13 +205,14 @@ impl<S: Simd> Conv<S> {
         bias.learn_per_map(team, cue, sums.into_iter().flatten());
 
         let workspace = &mut self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
-        let (pass, algorithm) = self.backward;
-        let learn = match algorithm {
-            Algorithm::Dense => dense::backward,
-            Algorithm::Direct => direct::backward,
-            Algorithm::Winograd => winograd::backward,
-        };
-        learn(Job { team, workspace, pass }, filter, cue, dy, x, store);
+        let pass = self.passes.backward;
+        let job = Job { team, workspace, pass };
+        match self.passes.algorithm(pass, store.is_some()) {
+            Algorithm::Dense(pairs) => dense::backward(pairs, job, filter, cue, dy, x, store),
+            Algorithm::Direct => direct::backward(job, filter, cue, dy, x, store),
+            Algorithm::Paired(pairs) => paired::backward(pairs, job, filter, cue, dy, x, store),
+            Algorithm::Winograd => winograd::backward(job, filter, cue, dy, x, store),
+        }
     }
 }
 
@@ -186,39 +227,48 @@ struct Job<'a, S: Simd> {
 mod tests {
     use std::collections::BTreeSet;
 
+    use swarmtune_shared::plan::Precision;
+
     use super::*;
     use crate::check::Depth;
     use crate::check::cases::{self, Case};
     use crate::kernels::cpu::isa::{self, Isa};
 
-    /// The ways in which the start-up check's layers compute their backward passes.
-    struct Paths;
+    struct TakesEveryPath;
 
-    impl isa::Job for Paths {
-        type Output = BTreeSet<&'static str>;
+    impl isa::Job for TakesEveryPath {
+        type Output = ();
 
-        fn run<S: Simd>(self, _: S) -> Self::Output {
+        fn run<S: Simd>(self, simd: S) {
             let path = |case| {
                 let Case::Layer(case) = &case else { return None };
-                let shape = ConvShape::of(case.stage())?;
-                let [_, (pass, algorithm)] = passes::<S>(case.setting.batch, shape);
-                Some(match algorithm {
-                    Algorithm::Dense if dense::is_scant::<S>(pass.places) => "scant dense",
-                    Algorithm::Dense => "dense",
+                let pairs = Pairs::new(simd).filter(|_| case.setting.precision == Precision::Bf16);
+                let passes = Passes::new(case.setting.batch, ConvShape::of(case.stage())?, pairs);
+                let pass = passes.backward;
+                Some(match passes.algorithm(pass, true) {
+                    Algorithm::Dense(_) if dense::is_scant::<S>(pass.places) => "scant dense",
+                    Algorithm::Dense(None) => "dense",
+                    Algorithm::Dense(Some(_)) => "paired dense",
                     Algorithm::Direct if thin::suits(pass) => "thin",
                     Algorithm::Direct => "direct",
+                    Algorithm::Paired(_) => "paired",
                     Algorithm::Winograd => "winograd",
                 })
             };
-            cases::all(Depth::StartUp).into_iter().filter_map(path).collect()
+            let paths =
+                BTreeSet::from_iter(cases::all(Depth::StartUp).into_iter().filter_map(path));
+            let mut all = BTreeSet::from(["dense", "direct", "scant dense", "thin", "winograd"]);
+            if Pairs::new(simd).is_some() {
+                all.extend(["paired", "paired dense"]);
+            }
+            assert_eq!(paths, all, "{simd:?}");
         }
     }
 
     #[test]
     fn the_start_up_check_takes_every_path() {
         for isa in Isa::all() {
-            let paths = Vec::from_iter(isa.run(Paths));
-            assert_eq!(paths, ["dense", "direct", "scant dense", "thin", "winograd"], "{isa:?}");
+            isa.run(TakesEveryPath);
         }
     }
 }

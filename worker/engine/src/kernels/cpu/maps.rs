@@ -10,7 +10,7 @@ use swarmtune_shared::images::Shape;
 use super::buffer::Buffer;
 use super::product::Right;
 use super::team::Team;
-use super::vector::{Vector, lanes, scalars, scalars_mut, splat};
+use super::vector::{Vector, lanes, scalars, scalars_mut, splat, transpose};
 
 /// The most images in a group: enough to reuse each weight, and few enough to stay in the cache.
 const GROUP: usize = 64;
@@ -35,6 +35,12 @@ impl Layout {
         let groups = batch.div_ceil(GROUP);
         let width = batch.div_ceil(groups).div_ceil(lanes::<S>());
         Layout { shape, batch, groups, width, span: width * lanes::<S>() }
+    }
+
+    /// The layout once neighbouring images are packed into pairs.
+    pub fn packed_along(self) -> Layout {
+        let width = self.width.div_ceil(2);
+        Layout { width, span: self.span / self.width * width, ..self }
     }
 
     /// The length of one pixel: a matrix of channels by images.
@@ -123,21 +129,28 @@ impl<S: Simd> Maps<S> {
         images: &[&[T]],
         convert: impl Fn(T) -> f32 + Sync,
     ) {
-        let layout @ Layout { shape, span, .. } = self.layout;
+        let layout @ Layout { shape, width, span, .. } = self.layout;
         team.each(
-            layout.batch * shape.values(),
+            2 * layout.batch * shape.values(),
             self.rows_mut(),
             #[inline(always)]
             |Row { group, row, values }| {
-                values.fill(splat(team.simd, 0.0));
-                let values = scalars_mut::<S>(values);
-                for (lane, image) in images[layout.images(group)].iter().enumerate() {
-                    for channel in 0..shape.channels {
-                        let from = &image[(channel * shape.height + row) * shape.width..];
-                        let to = values.chunks_exact_mut(shape.channels * span);
-                        for (pixel, &value) in to.zip(from) {
-                            pixel[channel * span + lane] = convert(value);
+                // One line of each image, with its columns in the lanes; and the same, turned.
+                let length = shape.width.div_ceil(lanes::<S>());
+                let mut both = vec![splat(team.simd, 0.0); 2 * span * length];
+                let (lines, turned) = both.split_at_mut(span * length);
+                for channel in 0..shape.channels {
+                    let first = (channel * shape.height + row) * shape.width;
+                    for (lane, image) in images[layout.images(group)].iter().enumerate() {
+                        let line = scalars_mut::<S>(&mut lines[lane * length..]);
+                        for (to, &from) in line.iter_mut().zip(&image[first..][..shape.width]) {
+                            *to = convert(from);
                         }
+                    }
+                    transpose(team.simd, lines, length, turned, width);
+                    for column in 0..shape.width {
+                        let to = &mut values[column * layout.pixel() + channel * width..][..width];
+                        to.copy_from_slice(&turned[column * width..][..width]);
                     }
                 }
             },

@@ -37,6 +37,12 @@ impl Matrix {
         Matrix { taps, channels, maps, columns, stride, pitch: stride * lanes::<S>() }
     }
 
+    /// The extent once neighbouring maps are packed into pairs.
+    pub fn packed_along(self) -> Matrix {
+        let [maps, columns, stride] = [self.maps, self.columns, self.stride].map(|n| n.div_ceil(2));
+        Matrix { maps, columns, stride, pitch: self.pitch / self.stride * stride, ..self }
+    }
+
     pub fn rows(self) -> usize {
         self.taps * self.channels
     }
@@ -142,7 +148,7 @@ impl<S: Simd> Param<S> {
 /// Some consecutive weights, with their moments.
 pub struct Slab<'a, S: Simd> {
     pub values: &'a mut [Vector<S>],
-    moments: &'a mut [Vector<S>],
+    pub moments: &'a mut [Vector<S>],
     rule: Rule,
 }
 

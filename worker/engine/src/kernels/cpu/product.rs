@@ -6,8 +6,30 @@
 
 use fearless_simd::prelude::*;
 
-use super::vector::{Vector, lanes, put, splat};
+use super::vector::{Vector, lanes, prefetch, put, splat};
 use crate::kernels::Store;
+
+/// What the numbers of the factors are. An instruction set by itself stands for f32.
+pub trait Arithmetic<S: Simd>: Copy + Sync {
+    /// Whether any processor does this with `S`. If none does, its tiles are not compiled.
+    const POSSIBLE: bool = true;
+
+    fn simd(self) -> S;
+    /// One step of a sum.
+    fn step(self, a: Vector<S>, b: Vector<S>, sum: Vector<S>) -> Vector<S>;
+}
+
+impl<S: Simd> Arithmetic<S> for S {
+    #[inline(always)]
+    fn simd(self) -> S {
+        self
+    }
+
+    #[inline(always)]
+    fn step(self, a: Vector<S>, b: Vector<S>, sum: Vector<S>) -> Vector<S> {
+        a.mul_add(b, sum)
+    }
+}
 
 /// The left factor. Strides are in scalars.
 #[derive(Clone, Copy)]
@@ -61,14 +83,31 @@ impl Finish<'_> {
 }
 
 /// Multiplies `a` by `b` into `c`.
+#[inline(always)]
 pub fn multiply<S: Simd>(
-    simd: S,
+    arithmetic: impl Arithmetic<S>,
     a: Left,
     b: Right<Vector<S>>,
     runs: &[Run],
     c: &mut [Vector<S>],
     finish: Finish,
 ) {
+    multiply_fetching(arithmetic, a, b, runs, c, finish, &[]);
+}
+
+/// Like [`multiply`], and meanwhile brings `ahead` into the cache, a little with each tile.
+pub fn multiply_fetching<S: Simd, A: Arithmetic<S>>(
+    arithmetic: A,
+    a: Left,
+    b: Right<Vector<S>>,
+    runs: &[Run],
+    c: &mut [Vector<S>],
+    finish: Finish,
+    ahead: &[Vector<S>],
+) {
+    if const { !A::POSSIBLE } {
+        unreachable!("no processor has this arithmetic");
+    }
     // Tiles read and write unchecked, within what these assertions cover.
     assert!(a.rows > 0 && b.columns > 0 && (a.rows - 1) * b.stride + b.columns <= c.len());
     assert!(!matches!(finish, Finish::Store(Some(bias), _) if bias.len() < a.rows));
@@ -77,7 +116,8 @@ pub fn multiply<S: Simd>(
         assert!(left + (a.rows - 1) * a.row_stride + (steps - 1) * a.step_stride < a.values.len());
     }
 
-    let mut product = Product { simd, a, b, runs, c, finish };
+    let pace = if ahead.is_empty() { 0 } else { ahead.len().div_ceil(a.rows * b.columns) };
+    let mut product = Product { arithmetic, a, b, runs, c, finish, ahead, pace };
     let mut column = 0;
     for (columns, count) in evenly(b.columns, widest::<S>()) {
         for _ in 0..count {
@@ -129,16 +169,19 @@ struct Strip {
 }
 
 /// Factors whose bounds [`multiply`] has checked.
-struct Product<'a, S: Simd> {
-    simd: S,
+struct Product<'a, S: Simd, A> {
+    arithmetic: A,
     a: Left<'a>,
     b: Right<'a, Vector<S>>,
     runs: &'a [Run],
     c: &'a mut [Vector<S>],
     finish: Finish<'a>,
+    /// What is still to be fetched, and how many of its vectors go with each result.
+    ahead: &'a [Vector<S>],
+    pace: usize,
 }
 
-impl<S: Simd> Product<'_, S> {
+impl<S: Simd, A: Arithmetic<S>> Product<'_, S, A> {
     #[inline(always)]
     fn tiles_of(&mut self, rows: usize, columns: usize, strip: Strip) {
         match columns {
@@ -166,16 +209,21 @@ impl<S: Simd> Product<'_, S> {
     }
 
     fn tiles<const ROWS: usize, const COLUMNS: usize>(&mut self, strip: Strip) {
-        let Product { simd, a, b, runs, ref mut c, finish } = *self;
+        let Product { arithmetic, a, b, runs, ref mut c, finish, ref mut ahead, pace } = *self;
         let c: &mut [Vector<S>] = c;
         assert!(strip.row + strip.count * ROWS <= a.rows && strip.column + COLUMNS <= b.columns);
-        simd.vectorize(
+        arithmetic.simd().vectorize(
             #[inline(always)]
             move || {
                 for row in (0..strip.count).map(|tile| strip.row + tile * ROWS) {
+                    let due = ahead.split_off(..ahead.len().min(pace * ROWS * COLUMNS));
+                    for line in due.unwrap_or_default().chunks(16 / lanes::<S>()) {
+                        prefetch(line.as_ptr());
+                    }
                     // SAFETY: the tile is within the rows and columns that `multiply` checked.
                     unsafe {
-                        let sums = sum::<S, ROWS, COLUMNS>(simd, a, b, runs, row, strip.column);
+                        let sums =
+                            sum::<S, ROWS, COLUMNS>(arithmetic, a, b, runs, row, strip.column);
                         let corner = c.as_mut_ptr().add(row * b.stride + strip.column);
                         store::<S, ROWS, COLUMNS>(sums, corner, b.stride, row, finish);
                     }
@@ -191,13 +239,14 @@ impl<S: Simd> Product<'_, S> {
 /// Every step of `runs` must be within the factors, for all of the tile's rows and columns.
 #[inline(always)]
 unsafe fn sum<S: Simd, const ROWS: usize, const COLUMNS: usize>(
-    simd: S,
+    arithmetic: impl Arithmetic<S>,
     a: Left,
     b: Right<Vector<S>>,
     runs: &[Run],
     row: usize,
     column: usize,
 ) -> [[Vector<S>; COLUMNS]; ROWS] {
+    let simd = arithmetic.simd();
     let mut sums = [[splat(simd, 0.0); COLUMNS]; ROWS];
     for run in runs {
         let mut left = a.values.as_ptr().wrapping_add(run.left + row * a.row_stride);
@@ -209,7 +258,7 @@ unsafe fn sum<S: Simd, const ROWS: usize, const COLUMNS: usize>(
                 // SAFETY: the caller vouches for this row of this step.
                 let scalar = splat(simd, unsafe { left.add(row * a.row_stride).read() });
                 for column in 0..COLUMNS {
-                    sums[column] = scalar.mul_add(vectors[column], sums[column]);
+                    sums[column] = arithmetic.step(scalar, vectors[column], sums[column]);
                 }
             }
             left = left.wrapping_add(a.step_stride);

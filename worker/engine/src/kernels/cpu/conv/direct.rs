@@ -12,25 +12,26 @@ use crate::kernels::Store;
 use crate::kernels::cpu::buffer::Scratch;
 use crate::kernels::cpu::maps::{Maps, Row};
 use crate::kernels::cpu::param::Param;
-use crate::kernels::cpu::product::{Finish, Left, Run, multiply};
+use crate::kernels::cpu::product::{Arithmetic, Finish, Left, Run, multiply};
 use crate::kernels::cpu::slide;
+use crate::kernels::cpu::team::Team;
 use crate::kernels::cpu::vector::{Vector, put, scalars, splat, transpose};
 use crate::solver::Cue;
 
 /// The fewest cycles that are worth a part of the filter's gradient.
 const CYCLES_PER_PART: usize = 100_000;
 
+/// A team, a scratch for each of its threads, and the pass that they are to do.
+type Means<'a, S> = (&'a Team<S>, &'a mut [Scratch<S>], Pass);
+
 pub fn forward<S: Simd>(
-    job: Job<S>,
+    Job { team, workspace, pass }: Job<S>,
     filter: &[Vector<S>],
     from: &Maps<S>,
     to: &mut Maps<S>,
     output: Output,
 ) {
-    match job.pass.direction {
-        Direction::Gather => gather(job, scalars::<S>(filter), from, to, output),
-        Direction::Scatter => scatter(job, scalars::<S>(filter), from, to, output),
-    }
+    apply(team.simd, (team, &mut workspace.private, pass), filter, &from.values, to, output);
 }
 
 pub fn backward<S: Simd>(
@@ -41,21 +42,11 @@ pub fn backward<S: Simd>(
     x: &mut Maps<S>,
     store: Option<Store>,
 ) {
-    let rows = pass.places.groups * pass.places.shape.height;
-    let share = rows.div_ceil((pass.cycles() / CYCLES_PER_PART).clamp(1, MAX_PARTS));
-    let length = rows.div_ceil(share) * pass.filter.len();
-    let [parts] = workspace.shared.buffers([length]);
-    let maps = pass.orient(dy, &*x);
-    team.each_with(
-        &mut workspace.private,
-        pass.cycles(),
-        parts.chunks_exact_mut(pass.filter.len()).enumerate(),
-        |scratch, (part, gradient)| {
-            let rows = part * share..rows.min((part + 1) * share);
-            let correlate = if thin::suits(pass) { thin::correlate } else { correlate };
-            correlate(team.simd, pass, maps, rows, scratch, gradient);
-        },
-    );
+    let (maps, means) = (pass.orient(dy, &*x), (team, &mut workspace.private[..], pass));
+    let length = in_parts(means, &mut workspace.shared, |rows, scratch, gradient| {
+        let correlate = if thin::suits(pass) { thin::correlate } else { correlate };
+        correlate(team.simd, pass, maps, rows, scratch, gradient);
+    });
     if let Some(store) = store {
         let job = Job { team, workspace: &mut *workspace, pass };
         forward(job, &filter.values, dy, x, Output { bias: None, store });
@@ -64,17 +55,50 @@ pub fn backward<S: Simd>(
     filter.learn(team, cue, parts);
 }
 
+/// Has `correlate` make the filter's gradient in parts, each from some rows of places. They are
+/// left at the start of `shared`, and their length is returned.
+pub fn in_parts<S: Simd>(
+    (team, private, pass): Means<S>,
+    shared: &mut Scratch<S>,
+    correlate: impl Fn(Range<usize>, &mut Scratch<S>, &mut [Vector<S>]) + Sync,
+) -> usize {
+    let rows = pass.places.groups * pass.places.shape.height;
+    let share = rows.div_ceil((pass.cycles() / CYCLES_PER_PART).clamp(1, MAX_PARTS));
+    let [parts] = shared.buffers([rows.div_ceil(share) * pass.filter.len()]);
+    let tasks = parts.chunks_exact_mut(pass.filter.len()).enumerate();
+    team.each_with(private, pass.cycles(), tasks, |scratch, (part, gradient)| {
+        correlate(part * share..rows.min((part + 1) * share), scratch, gradient);
+    });
+    parts.len()
+}
+
+/// Does a pass whose `filter` and inputs are numbers of `arithmetic`.
+pub fn apply<S: Simd>(
+    arithmetic: impl Arithmetic<S>,
+    means: Means<S>,
+    filter: &[Vector<S>],
+    from: &[Vector<S>],
+    to: &mut Maps<S>,
+    output: Output,
+) {
+    match means.2.direction {
+        Direction::Gather => gather(arithmetic, means, scalars::<S>(filter), from, to, output),
+        Direction::Scatter => scatter(arithmetic, means, scalars::<S>(filter), from, to, output),
+    }
+}
+
 /// Each place is one product, whose runs are the rows of its window.
 fn gather<S: Simd>(
-    Job { team, pass, .. }: Job<S>,
+    arithmetic: impl Arithmetic<S>,
+    (team, _, pass): Means<S>,
     weights: &[f32],
-    covered: &Maps<S>,
+    covered: &[Vector<S>],
     places: &mut Maps<S>,
     Output { bias, store }: Output,
 ) {
     let Pass { window, filter, covered: layout, .. } = pass;
     let a = Left { values: weights, rows: filter.maps, row_stride: 1, step_stride: filter.pitch };
-    let b = layout.as_right(&covered.values);
+    let b = layout.as_right(covered);
     team.each(pass.cycles(), places.rows_mut(), |Row { group, row, values }| {
         let (down, top) = slide::taps(window.rows, row, layout.shape.height);
         let mut runs = Vec::with_capacity(down.len());
@@ -86,7 +110,7 @@ fn gather<S: Simd>(
                 right: layout.at(group, row, left),
                 steps: across.len() * filter.channels,
             }));
-            multiply(team.simd, a, b, &runs, place, Finish::Store(bias, store));
+            multiply(arithmetic, a, b, &runs, place, Finish::Store(bias, store));
         }
     });
 }
@@ -94,16 +118,17 @@ fn gather<S: Simd>(
 /// Each covered row is summed apart. A column of places adds to it in one product, whose rows are
 /// the taps and channels of a window's row. So even a single channel fills a tile.
 fn scatter<S: Simd>(
-    Job { team, workspace, pass }: Job<S>,
+    arithmetic: impl Arithmetic<S>,
+    (team, private, pass): Means<S>,
     weights: &[f32],
-    places: &Maps<S>,
+    places: &[Vector<S>],
     covered: &mut Maps<S>,
     Output { bias, store }: Output,
 ) {
     let Pass { window, filter, covered: layout, .. } = pass;
     let (simd, width, tap) = (team.simd, layout.width, filter.channels * filter.pitch);
     team.each_with(
-        &mut workspace.private,
+        private,
         pass.cycles(),
         covered.rows_mut(),
         #[inline(always)]
@@ -125,8 +150,8 @@ fn scatter<S: Simd>(
                 let (values, rows) =
                     (&weights[across.start * tap..], across.len() * filter.channels);
                 let a = Left { values, rows, row_stride: filter.pitch, step_stride: 1 };
-                let b = layout.as_right(&places.values[column * pass.places.pixel()..]);
-                multiply(simd, a, b, &runs, &mut sums[left * layout.pixel()..], Finish::Add);
+                let b = layout.as_right(&places[column * pass.places.pixel()..]);
+                multiply(arithmetic, a, b, &runs, &mut sums[left * layout.pixel()..], Finish::Add);
             }
             for (slot, &sum) in values.iter_mut().zip(&*sums) {
                 put::<S>(store, slot, sum);
