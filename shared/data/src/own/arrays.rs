@@ -204,17 +204,18 @@ fn texts(array: &Array, images: usize) -> Result<Vec<Option<String>>, Flaw> {
     let (layout, strides) = (&array.layout, array.layout.strides());
     let plain = |index: usize| match layout.is_text() {
         true => Ok(Some(layout.text(&array.content, index)).filter(|text| !text.trim().is_empty())),
-        false => match array.number(index) {
+        false => match array.numbers(index, &[0])[0] {
             // Adding zero turns -0 into 0.
             number if number.fract() == 0.0 => Ok(Some((number + 0.0).to_string())),
             number => Err(Flaw::new(format!("entry {index} is {number}, and no whole number"))),
         },
     };
     let one_hot = |row: usize| {
-        let flag = |class| array.number(row * strides[0] + class * strides[1]);
-        let mut marked = (0..layout.extents[1]).filter(|&class| flag(class) != 0.0);
+        let offsets = Vec::from_iter((0..layout.extents[1]).map(|class| class * strides[1]));
+        let flags = array.numbers(row * strides[0], &offsets).into_iter().enumerate();
+        let mut marked = flags.filter(|&(_, flag)| flag != 0.0);
         match (marked.next(), marked.next()) {
-            (Some(class), None) if flag(class) == 1.0 => Ok(Some(class.to_string())),
+            (Some((class, 1.0)), None) => Ok(Some(class.to_string())),
             _ => Err(Flaw::new(format!("row {row} is not one-hot, and an image has one class"))),
         }
     };

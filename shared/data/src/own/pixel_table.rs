@@ -107,11 +107,13 @@ fn pixel_columns(finder: &mut Finder<'_>, table: &mut Table) -> Result<Vec<usize
 
 /// Reads a pixel, which may have a decimal comma.
 fn number(cell: &str) -> Result<f32, String> {
-    let plain = cell.parse().or_else(|_| cell.replacen(',', ".", 1).parse::<f32>());
+    if let Some(value) = cell.parse().ok().filter(|value: &f32| value.is_finite()) {
+        return Ok(value);
+    }
     let may_be_thousands = |(whole, rest): (&str, &str)| {
         rest.len() == 3 && !whole.trim_start_matches('-').starts_with('0')
     };
-    match plain {
+    match cell.replacen(',', ".", 1).parse::<f32>() {
         _ if cell.is_empty() => Err("is empty, and should be a pixel".into()),
         Ok(_) if cell.split_once(',').is_some_and(may_be_thousands) => Err(format!(
             "is {cell:?}, whose comma may mark decimals or thousands; save it with a decimal point"

@@ -55,16 +55,21 @@ impl Array {
         Ok(Array { layout, content: part::map(file).map_err(|e| surroundings.cache_fault(e))? })
     }
 
-    pub fn number(&self, index: usize) -> f64 {
-        self.layout.number(&self.content, index)
+    /// The numbers that lie `offsets` past the `first`th.
+    pub fn numbers(&self, first: usize, offsets: &[usize]) -> Vec<f64> {
+        let mut numbers = Vec::new();
+        self.layout.numbers(&self.content, first, offsets, &mut numbers);
+        numbers
     }
 }
 
 pub struct Rows {
     array: Array,
     shape: Shape,
-    /// The elements from one image, row, column and channel to the next.
-    strides: [usize; 4],
+    /// The elements from one image to the next, and from one row to the next.
+    strides: [usize; 2],
+    /// Where a row's values lie, in the order of a [`Raster`].
+    offsets: Vec<usize>,
     home: PathBuf,
     origin: Box<dyn Fn(usize) -> String + Sync>,
 }
@@ -110,19 +115,21 @@ impl Rows {
             _ => return Err(no_images("")),
         };
         let shape = Shape { channels: channels.0, height: rows.0, width: columns.0 };
-        let strides = [strides[0], rows.1, columns.1, channels.1];
-        Ok(Rows { array, shape, strides, home: home.into(), origin: Box::new(origin) })
+        let along = |(extent, stride): (usize, usize), start: usize| {
+            (0..extent).map(move |step| start + step * stride)
+        };
+        let offsets = along(columns, 0).flat_map(|pixel| along(channels, pixel)).collect();
+        let (strides, origin) = ([strides[0], rows.1], Box::new(origin));
+        Ok(Rows { array, shape, strides, offsets, home: home.into(), origin })
     }
 
-    /// Visits one image's values in the order of a [`Raster`].
-    fn visit(&self, index: usize, mut visit: impl FnMut(f64)) {
-        let [image, row, column, channel] = self.strides;
-        for y in 0..self.shape.height {
-            for x in 0..self.shape.width {
-                let pixel = index * image + y * row + x * column;
-                (0..self.shape.channels)
-                    .for_each(|c| visit(self.array.number(pixel + c * channel)));
-            }
+    /// Visits one image's values, a row at a time.
+    fn visit(&self, index: usize, mut visit: impl FnMut(&[f64])) {
+        let (Array { layout, content }, mut values) = (&self.array, Vec::new());
+        for row in 0..self.shape.height {
+            let first = index * self.strides[0] + row * self.strides[1];
+            layout.numbers(content, first, &self.offsets, &mut values);
+            visit(&values);
         }
     }
 }
@@ -160,7 +167,7 @@ impl Pictures for Rows {
         surroundings.progress.start("looking at", Some(self.count() as u64), Unit::Images);
         let extent_of = |index| {
             let mut extent = None;
-            self.visit(index, |value| Extent::include(&mut extent, value));
+            self.visit(index, |row| Extent::include(&mut extent, row));
             surroundings.progress.advance(1);
             extent
         };
@@ -174,9 +181,9 @@ impl Pictures for Rows {
         let Shape { channels, height, width } = self.shape;
         let range = preprocessing.range.unwrap_or([0.0, 1.0]);
         let (mut values, mut is_finite) = (Vec::with_capacity(self.shape.values()), true);
-        self.visit(index, |value| {
-            is_finite &= value.is_finite();
-            values.push(to_byte(value, range));
+        self.visit(index, |row| {
+            is_finite &= row.iter().all(|value| value.is_finite());
+            values.extend(row.iter().map(|&value| to_byte(value, range)));
         });
         if !is_finite {
             return Err(Flaw::new("it holds NaN or infinity"));

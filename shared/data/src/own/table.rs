@@ -222,6 +222,9 @@ fn rows(text: impl Read, separator: u8) -> impl Iterator<Item = csv::Result<Row>
     let row = move |record: csv::ByteRecord| {
         let line = record.position().map_or(0, csv::Position::line);
         let record = csv::StringRecord::from_byte_record_lossy(record);
+        if separator != b' ' && record.as_slice().bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Row { line, cells: record };
+        }
         let cells = record.iter().map(str::trim).filter(|it| separator != b' ' || !it.is_empty());
         Row { line, cells: cells.collect() }
     };

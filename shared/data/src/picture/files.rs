@@ -89,7 +89,7 @@ fn look_at(path: &Path, has_colour: &AtomicBool) -> Result<Survey, Flaw> {
         opened.visit_pixels(|colours| {
             is_coloured |= colours.iter().any(|&colour| colour != colours[0]);
             if is_deep {
-                colours.iter().for_each(|&colour| Extent::include(&mut survey.extent, colour));
+                Extent::include(&mut survey.extent, colours);
             }
         })?;
         has_colour.fetch_or(is_coloured, Relaxed);

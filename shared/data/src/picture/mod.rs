@@ -7,6 +7,7 @@ mod files;
 mod listing;
 mod measurements;
 mod raster;
+mod resize;
 mod survey;
 
 use std::path::Path;

@@ -54,10 +54,18 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// Widens `extent` to take in `value`, unless that is not finite.
-    pub fn include(extent: &mut Option<Extent>, value: f64) {
-        if value.is_finite() {
-            let own = Extent { min: value, max: value, is_whole: value == value as i64 as f64 };
+    /// Widens `extent` to take in those of `values` that are finite.
+    pub fn include(extent: &mut Option<Extent>, values: &[f64]) {
+        let mut finite = values.iter().copied().filter(|value| value.is_finite());
+        let (mut min, mut max) = (f64::INFINITY, f64::NEG_INFINITY);
+        for value in finite.clone() {
+            // Unlike `f64::min`, these are one instruction each.
+            min = if value < min { value } else { min };
+            max = if value > max { value } else { max };
+        }
+        if min <= max {
+            let is_whole = finite.all(|value| value == value as i64 as f64);
+            let own = Extent { min, max, is_whole };
             *extent = Some(extent.map_or(own, |extent| extent.join(own)));
         }
     }
