@@ -9,7 +9,10 @@ use std::time::Duration;
 use anyhow::Result;
 use bytes::Bytes;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use swarmtune_data::{Downloads, ImageSet, PartFile, Progress, Request, Surroundings, Unit};
+use swarmtune_data::{
+    Content, Downloads, ImageSet, PartFile, Progress, Request, Surroundings, Unit,
+};
+use swarmtune_proto::{CallError, Client, Submitted};
 use swarmtune_shared::definition::{Definition, Splits};
 use swarmtune_shared::images::{Blob, SetInfo};
 use swarmtune_shared::spec::{MAX_SPEC_BYTES, Objective, Source, Spec};
@@ -20,7 +23,7 @@ use crate::failure::mistake;
 pub struct SearchFile {
     pub definition: Definition,
     /// The contents of its blobs.
-    pub contents: Vec<(Blob, Bytes)>,
+    contents: Vec<(Blob, Content)>,
     /// Where each image of a blob came from, if that is known.
     pub origins: HashMap<Blob, Vec<String>>,
 }
@@ -69,9 +72,16 @@ impl SearchFile {
 
     /// The images in one of the definition's blobs.
     pub fn part(&self, blob: Blob) -> Result<PartFile> {
-        let (_, content) =
-            self.contents.iter().find(|it| it.0 == blob).expect("it is a search's blob");
-        Ok(PartFile::from_bytes(content.clone())?)
+        Ok(PartFile::from_bytes(Bytes::clone(self.content(blob)))?)
+    }
+
+    /// Adds or extends the search, with the images that the store lacks.
+    pub async fn submit(&self, client: &Client) -> Result<Submitted, CallError> {
+        client.submit(&self.definition, |blob, range| self.content(blob).read(range)).await
+    }
+
+    fn content(&self, blob: Blob) -> &Content {
+        &self.contents.iter().find(|it| it.0 == blob).expect("it is a search's blob").1
     }
 }
 

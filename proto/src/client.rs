@@ -1,5 +1,7 @@
 //! Every call to a coordinator, in the shared vocabulary.
 
+use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,6 +59,10 @@ pub enum Submitted {
     /// It was there already.
     Unchanged,
 }
+
+/// Gives some of a blob's bytes, so that none has to be whole in memory.
+pub trait ReadBlob: Fn(Blob, Range<usize>) -> io::Result<Bytes> {}
+impl<F: Fn(Blob, Range<usize>) -> io::Result<Bytes>> ReadBlob for F {}
 
 /// A cluster's tokens, revealed.
 pub type Tokens = wire::ClusterTokens;
@@ -127,23 +133,28 @@ impl Client {
 
     /// Stores `content`, whose name is `blob`.
     pub async fn upload(&self, blob: Blob, content: &Bytes) -> Result<(), CallError> {
+        self.send(blob, &|_, range| Ok(content.slice(range))).await
+    }
+
+    async fn send(&self, blob: Blob, read: &impl ReadBlob) -> Result<(), CallError> {
+        let length = blob.bytes as usize;
         let write = |index: usize| async move {
-            let data =
-                content.slice(index * CHUNK_BYTES..content.len().min((index + 1) * CHUNK_BYTES));
+            let data = read(blob, index * CHUNK_BYTES..length.min((index + 1) * CHUNK_BYTES))
+                .map_err(|cause| CallError::Failed(format!("cannot read what to send: {cause}")))?;
             let name = Some(wire::ChunkName { blob: Some(blob.into()), index: index as u64 });
             self.answer(self.blobs().write(wire::Chunk { name, data }).await).map(drop)
         };
-        let writes = stream::iter(0..content.len().div_ceil(CHUNK_BYTES)).map(write);
+        let writes = stream::iter(0..length.div_ceil(CHUNK_BYTES)).map(write);
         writes.buffer_unordered(CHUNKS_IN_FLIGHT).try_collect::<()>().await?;
         self.answer(self.blobs().seal(wire::Blob::from(blob)).await).map(drop)
     }
 
-    /// Adds or extends a search. Of `contents`, only those that the store lacks are sent, and
-    /// none if the search is refused.
+    /// Adds or extends a search. Of its blobs, only those that the store lacks are read and sent,
+    /// and none if the search is refused.
     pub async fn submit(
         &self,
         definition: &Definition,
-        contents: &[(Blob, Bytes)],
+        read: impl ReadBlob,
     ) -> Result<Submitted, CallError> {
         let definition_json = serde_json::json!(definition).to_string();
         // Two rounds do, unless a `delete` frees a blob between them.
@@ -156,9 +167,9 @@ impl Client {
                 Effect::Unchanged => return Ok(Submitted::Unchanged),
                 Effect::NeedsBlobs => {}
             }
-            for (blob, content) in contents {
-                if receipt.missing.contains(&(*blob).into()) {
-                    self.upload(*blob, content).await?;
+            for blob in definition.blobs() {
+                if receipt.missing.contains(&blob.into()) {
+                    self.send(blob, &read).await?;
                 }
             }
         }

@@ -10,7 +10,7 @@ mod join;
 mod tls;
 mod token;
 
-pub use client::{Action, Client, Renewal, Submitted, Tokens};
+pub use client::{Action, Client, ReadBlob, Renewal, Submitted, Tokens};
 pub use convert::required;
 pub use error::CallError;
 pub use join::{Join, Locator};

@@ -97,7 +97,7 @@ async fn coordinate(args: Args, output: &Output) -> Result<()> {
 
     let (client, mut names) = (direct_client(&store), Vec::new());
     for file in files {
-        if client.submit(&file.definition, &file.contents).await? == Submitted::Changed {
+        if file.submit(&client).await? == Submitted::Changed {
             tracing::warn!(
                 "`{}` now has the budget and the `[final]` of its spec file",
                 file.name()

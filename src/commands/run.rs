@@ -15,7 +15,6 @@ use super::{coordinator, dashboard};
 use crate::args::{DatabaseArgs, Duty, MachineArgs, SpecArgs};
 use crate::output::Output;
 use crate::progress::Progress;
-use crate::search_file::SearchFile;
 use crate::{signals, tables};
 
 /// Short, since after a `kill -9` on PostgreSQL the next `run` has to wait this out.
@@ -79,15 +78,15 @@ struct Session {
 impl Session {
     /// Stores the search, or finds it, and sets it running unless it is finished.
     async fn open(args: &Args) -> Result<(Session, Listeners)> {
-        let SearchFile { definition, contents, .. } = args.spec.read().await?;
-        let (name, database) = (&definition.spec().name, args.database.database()?);
+        let file = args.spec.read().await?;
+        let (name, database) = (file.name(), args.database.database()?);
         let listener = coordinator::listen(args.listen.as_deref().unwrap_or("127.0.0.1:0")).await?;
         let dashboard = (!args.no_dashboard).then_some(args.dashboard.as_str());
         let dashboard = coordinator::listen_if(dashboard).await?;
         let store = Store::open(&database).await?;
         let lock = database.lock_for_coordinator()?;
         let client = direct_client(&store);
-        client.submit(&definition, &contents).await?;
+        file.submit(&client).await?;
         client.steer(name, Action::Resume).await?;
         let id = store.search_id(name).await?;
         // The lock proves that whoever served this file before is dead.
@@ -95,6 +94,7 @@ impl Session {
             store.reclaim(id).await?;
         }
         let (terms, status) = (Terms { lease: LEASE, only: Some(id) }, client.status(name).await?);
+        let definition = file.definition;
         Ok((
             Session { store, client, definition, terms, status, _only_coordinator: lock },
             (listener, dashboard),

@@ -17,10 +17,7 @@ pub struct Args {
 pub async fn run(args: Args, output: &Output) -> anyhow::Result<()> {
     let file = args.spec.read().await?;
     let submit = async |client: &swarmtune_proto::Client| {
-        Ok((
-            client.submit(&file.definition, &file.contents).await?,
-            client.status(file.name()).await?,
-        ))
+        Ok((file.submit(client).await?, client.status(file.name()).await?))
     };
     let (submitted, status) = args.cluster.with(IfMissing::Create, submit).await?;
     let (name, state, total) = (&status.name, status.state, status.evaluations.total);

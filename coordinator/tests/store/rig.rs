@@ -106,9 +106,11 @@ impl Rig {
 
     /// Submits a search, and queues its first trials.
     pub async fn submit(&self, text: &str, overrides: &[&str]) -> Result<Submitted, CallError> {
-        let contents = [&b"train"[..], b"test"].map(|content| (Blob::of(content), content.into()));
-        let submitted =
-            direct_client(&self.store).submit(&define(text, overrides), &contents).await;
+        let read = |blob, range| {
+            let content: &[u8] = if blob == Blob::of(b"train") { b"train" } else { b"test" };
+            Ok(<&[u8]>::into(&content[range]))
+        };
+        let submitted = direct_client(&self.store).submit(&define(text, overrides), read).await;
         self.advance().await;
         submitted
     }

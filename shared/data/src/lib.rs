@@ -14,7 +14,7 @@ mod set;
 mod surroundings;
 
 pub use error::Error;
-pub use part::PartFile;
+pub use part::{Content, PartFile};
 pub use picture::{Listing, list_images, read_image};
 pub use set::{ImageSet, Request, load};
 pub use surroundings::{Downloads, Progress, Surroundings, Unit};

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use memmap2::Mmap;
@@ -56,7 +58,7 @@ impl Outline<'_> {
         self,
         surroundings: &Surroundings<'_>,
         mut pixels: impl FnMut(usize, &mut [u8]) -> Result<(), Error>,
-    ) -> Result<(Part, Bytes), Error> {
+    ) -> Result<(Part, Content), Error> {
         /// Large enough for the hash to run at its full speed.
         const BATCH_BYTES: usize = 1 << 20;
         let fault = |cause| surroundings.cache_fault(cause);
@@ -77,7 +79,44 @@ impl Outline<'_> {
             surroundings.progress.advance(count as u64);
         }
         let blob = Blob { hash: hasher.finalize(), bytes: hasher.count() };
-        Ok((Part { blob, images: self.images }, Bytes::from_owner(map(&file).map_err(fault)?)))
+        let bytes = Bytes::from_owner(map(&file).map_err(fault)?);
+        Ok((Part { blob, images: self.images }, Content { bytes, file: Some(file.into()) }))
+    }
+}
+
+/// The bytes of a part: in memory, or mapped from a scratch file. Clones share them.
+#[derive(Clone)]
+pub struct Content {
+    bytes: Bytes,
+    file: Option<Arc<File>>,
+}
+
+impl Content {
+    /// Some of the bytes. Unlike those that are read through the map, they do not stay resident.
+    pub fn read(&self, range: Range<usize>) -> io::Result<Bytes> {
+        let Some(file) = &self.file else { return Ok(self.bytes.slice(range)) };
+        let mut bytes = vec![0; range.len()];
+        file.read_exact_at(&mut bytes, range.start as u64).map(|()| bytes.into())
+    }
+}
+
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Content {
+        Content { bytes: bytes.into(), file: None }
+    }
+}
+
+impl Deref for Content {
+    type Target = Bytes;
+
+    fn deref(&self) -> &Bytes {
+        &self.bytes
+    }
+}
+
+impl PartialEq for Content {
+    fn eq(&self, other: &Content) -> bool {
+        self.bytes == other.bytes
     }
 }
 

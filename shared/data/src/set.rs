@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use bytes::Bytes;
 use swarmtune_shared::images::{Blob, Part, SetInfo};
 use swarmtune_shared::random::Seed;
 use swarmtune_shared::spec::Data;
 
-use crate::{Error, Surroundings, named, own};
+use crate::{Content, Error, Surroundings, named, own};
 
 /// Which images to read.
 #[derive(Clone, Copy, Debug)]
@@ -29,8 +28,8 @@ pub struct ImageSet {
     /// Its shape, classes and parts.
     pub info: SetInfo,
     /// The content of each part that `info` names, training first. [`PartFile`](crate::PartFile)
-    /// reads it. Large ones are mapped from files.
-    pub blobs: Vec<(Blob, Bytes)>,
+    /// reads it.
+    pub blobs: Vec<(Blob, Content)>,
     /// For a part of files, or of a user's arrays, where each image came from.
     pub origins: HashMap<Blob, Vec<String>>,
     /// What its user should hear: each file that was left out, and each doubt.
@@ -55,13 +54,13 @@ pub fn load(request: Request<'_>, surroundings: &Surroundings<'_>) -> Result<Ima
 /// All of an [`ImageSet`] but its `info`, while that is not known yet.
 #[derive(Default)]
 pub(crate) struct Contents {
-    blobs: Vec<(Blob, Bytes)>,
+    blobs: Vec<(Blob, Content)>,
     pub origins: HashMap<Blob, Vec<String>>,
     pub notes: Vec<String>,
 }
 
 impl Contents {
-    pub fn add(&mut self, (part, content): (Part, Bytes)) -> Part {
+    pub fn add(&mut self, (part, content): (Part, Content)) -> Part {
         self.blobs.push((part.blob, content));
         part
     }

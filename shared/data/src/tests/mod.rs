@@ -196,7 +196,7 @@ fn bzip2(content: &[u8]) -> Vec<u8> {
 
 /// The images in the `index`th blob of `set`.
 fn part(set: &ImageSet, index: usize) -> Labelled {
-    let file = PartFile::from_bytes(set.blobs[index].1.clone()).unwrap();
+    let file = PartFile::from_bytes(bytes::Bytes::clone(&set.blobs[index].1)).unwrap();
     let images = file.images();
     assert_eq!(images.shape, set.info.shape);
     Labelled { pixels: images.pixels.to_vec(), labels: images.labels.to_vec() }
