@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::network::Architecture;
+use crate::text::four_digits;
 
 /// Something to train, or to evaluate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,9 +68,8 @@ impl fmt::Display for Candidate {
             Candidate::Architecture(architecture) => architecture.fmt(f),
             Candidate::Params(params) => f.write_str(&crate::program::outline(params)),
             Candidate::Rate(rate) => {
-                let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
                 let settings =
-                    rate.settings().map(|(name, value)| format!("{name} {}", rounded(value)));
+                    rate.settings().map(|(name, value)| format!("{name} {}", four_digits(value)));
                 f.write_str(&settings.collect::<Vec<_>>().join(", "))
             }
             Candidate::Point(Point { x }) => {

@@ -17,6 +17,7 @@ pub mod spec;
 pub mod split;
 pub mod status;
 pub mod task;
+pub mod text;
 
 /// Keeps a field out of stored JSON until it is used, so that adding one changes no trial's key.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

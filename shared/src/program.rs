@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::spec::Goal;
+use crate::text::four_digits;
 
 /// A program and its arguments. They are compared, and started, word for word and with no shell.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -107,7 +108,7 @@ pub(crate) fn brief(value: &Value) -> String {
     const WIDTH: usize = 72;
     let text = match (value, value.as_f64()) {
         (_, Some(real)) if value.is_f64() => {
-            format!("{:?}", format!("{real:.3e}").parse().unwrap_or(real))
+            format!("{:?}", four_digits(real))
         }
         (Value::String(text), _) => word(text),
         (Value::Object(named), _) => format!("({})", outline(named).replace('\n', ", ")),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use swarmtune_shared::definition::Definition;
 use swarmtune_shared::spec::{Augment, Fcae, Fitness, Objective, Reference, Spec};
+use swarmtune_shared::text::counted;
 use swarmtune_worker::Share;
 
 use self::estimate::Estimate;
@@ -127,11 +128,7 @@ fn describe(definition: &Definition, lines: &mut Lines) {
         Objective::Function(function) => lines.extend([
             (
                 "objective",
-                format!(
-                    "{:?} in {}",
-                    function.name,
-                    counted(function.dimensions as u64, "dimension")
-                ),
+                format!("{:?} in {}", function.name, counted(function.dimensions, "dimension")),
             ),
             ("  x", function.x.to_string()),
             ("each trial", format!("waits {:?}", function.delay)),
@@ -178,7 +175,7 @@ fn describe_search(spec: &Spec, lines: &mut Lines) {
         Some((search.generations, "generation")),
         Some((search.population, "particle")),
     ];
-    let factors = factors.into_iter().flatten().map(|(count, noun)| counted(count as u64, noun));
+    let factors = factors.into_iter().flatten().map(|(count, noun)| counted(count, noun));
     let factors = Vec::from_iter(factors).join(" × ");
     lines.push(("budget", format!("{factors} = {}", counted(spec.evaluations(), "evaluation"))));
 }
@@ -190,7 +187,7 @@ fn describe_final(definition: &Definition, lines: &mut Lines) {
         lines.push(("encoder", format!("{epochs} for each run's best, as an auto-encoder")));
     }
     if let repeats @ 1.. = definition.repeats() {
-        let trainings = counted(repeats as u64, "training");
+        let trainings = counted(repeats, "training");
         let epochs = last.epochs.map(|epochs| format!(" of {}", counted(epochs, "epoch")));
         let start = if last.pretrain { ", from its auto-encoder" } else { "" };
         let epochs = epochs.unwrap_or_default();
@@ -200,8 +197,7 @@ fn describe_final(definition: &Definition, lines: &mut Lines) {
         }
         lines.extend(last.labels.map(|labels| ("  labels", labels.to_string())));
         if let Some(Augment { shift: Some(shift), flip }) = last.augment {
-            let (shift, flips) =
-                (counted(shift as u64, "pixel"), if flip { ", and flips" } else { "" });
+            let (shift, flips) = (counted(shift, "pixel"), if flip { ", and flips" } else { "" });
             lines.push(("  augment", format!("shifts of up to {shift}{flips}")));
         }
         let baselines = definition.baselines().into_iter();
@@ -209,8 +205,4 @@ fn describe_final(definition: &Definition, lines: &mut Lines) {
             baselines.map(|baseline| ("  baseline", baseline.to_string().replace('\n', "; "))),
         );
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -6,7 +6,7 @@
 use std::time::SystemTime;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::identity::new_secret;
 
@@ -50,10 +50,16 @@ pub struct Table {
 
 /// A report on searches, given what `Client::chapter` says of each.
 pub fn report(chapters: &[Value], comparison: &Table) -> String {
+    #[derive(Serialize)]
+    struct Data<'a> {
+        written: u64,
+        chapters: &'a [Value],
+        comparison: &'a Table,
+    }
     let written = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let data = json!({"written": written, "chapters": chapters, "comparison": comparison});
+    let data = serde_json::to_string(&Data { written, chapters, comparison });
     // Only a `<` could end the element, and in JSON it occurs only within strings.
-    let data = data.to_string().replace('<', r"\u003c");
+    let data = data.expect("it is plain data").replace('<', r"\u003c");
     let element = format!(r#"<script type="application/json" id="report">{data}</script>"#);
     page(include_str!("assets/saved.js"), "'none'", &element)
 }

@@ -195,8 +195,8 @@ fn obstacle(measure: Measure, a: &Definition, b: &Definition) -> Option<&'static
         (Objective::Function(a), Objective::Function(b)) => {
             (a.name, a.dimensions) == (b.name, b.dimensions)
         }
-        (Objective::Fcae(a), Objective::Fcae(b)) => {
-            a.fitness == b.fitness && a.has_common_scale() && b.has_common_scale()
+        (Objective::Fcae(one), Objective::Fcae(other)) => {
+            one.fitness == other.fitness && [a, b].iter().all(|d| d.spec().has_common_scale())
         }
         (Objective::Dropout(_), Objective::Dropout(_)) => true,
         // Only their user knows whether two programs report the same measure.

@@ -22,7 +22,8 @@ pub(crate) struct Views {
     pub summary: Summary,
     pub about: About,
     pub runs: Vec<RunStatus>,
-    /// The best evaluation of the latest block that has any.
+    /// The best evaluation of the latest block that has any: in the first run that has any, unless
+    /// the runs have a common scale.
     pub leader: Option<Leader>,
     pub blocks: Vec<BlockViews>,
     /// These two are of the leader's run, or else of run 0.
@@ -64,6 +65,8 @@ pub(crate) struct About {
     generations: usize,
     /// 1 where lower fitness is better, and -1 where higher is.
     sign: f64,
+    /// Whether one run's fitness can be set against another's.
+    has_common_scale: bool,
     /// The keys of the settings that are searched on a log scale.
     logarithmic: Vec<String>,
     shape: Option<Shape>,
@@ -85,6 +88,7 @@ impl About {
             population: spec.search.population,
             generations: spec.search.generations,
             sign: spec.goal().sign(),
+            has_common_scale: spec.has_common_scale(),
             logarithmic: logarithmic_keys(&json!(spec)[objective]),
             shape: images.map(|images| images.shape),
             classes: images.map(|images| images.classes.clone()).unwrap_or_default(),

@@ -25,19 +25,24 @@ pub(super) async fn queue(
 ) -> Result<()> {
     let candidates = Vec::from_iter([best].into_iter().chain(definition.baselines()));
     let (mut places, mut wanted) = (Vec::new(), Vec::new());
-    for (place, purpose) in definition.finals() {
-        let candidate = &candidates[place];
-        wanted.push(match models::start_of(tx, origin, definition, candidate, purpose).await? {
-            Start::Ready(model) => {
-                models::wanted(definition, origin.run, candidate, purpose, model)
-            }
+    let needs = |&(place, purpose): &(usize, Purpose)| {
+        definition.prerequisites(&candidates[place], purpose)
+    };
+    for alike in definition.finals().chunk_by(|a, b| needs(a) == needs(b)) {
+        let start = match models::start_of(tx, origin, definition, needs(&alike[0])).await? {
+            Start::Ready(model) => Ok(model),
             Start::Invalid(cause) => Err(format!("its pre-training failed: {cause}")),
             Start::Pending | Start::Failed(_) => continue,
-        });
-        places.push(match purpose {
-            Purpose::Final { repeat } => (place, repeat as i64),
-            _ => (place, AUTO_ENCODER),
-        });
+        };
+        for &(place, purpose) in alike {
+            wanted.push(start.clone().and_then(|model| {
+                models::wanted(definition, origin.run, &candidates[place], purpose, model)
+            }));
+            places.push(match purpose {
+                Purpose::Final { repeat } => (place, repeat as i64),
+                _ => (place, AUTO_ENCODER),
+            });
+        }
     }
     let assigned = trials::enqueue(tx, origin, &wanted).await?;
     let rows = places.into_iter().zip(assigned).map(|((place, repeat), assigned)| {

@@ -35,16 +35,15 @@ pub(super) fn wanted(
     Ok(task.starting_from(model))
 }
 
-/// Finds the model that `candidate` starts from, and queues the first training that it still needs.
+/// Finds the model that `prerequisites` end in, and queues the first of them that is still needed.
 pub(super) async fn start_of(
     tx: &mut Tx,
     origin: Origin,
     definition: &Definition,
-    candidate: &Candidate,
-    purpose: Purpose,
+    prerequisites: Vec<(Candidate, Purpose)>,
 ) -> Result<Start> {
     let mut model = None;
-    for (candidate, purpose) in definition.prerequisites(candidate, purpose) {
+    for (candidate, purpose) in prerequisites {
         let wanted = wanted(definition, origin.run, &candidate, purpose, model);
         let trial = trials::enqueue(tx, origin, &[wanted]).await?[0].trial;
         let sql = "SELECT t.state, t.error, t.model, b.bytes FROM trials t

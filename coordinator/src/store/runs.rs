@@ -6,7 +6,7 @@
 //! that asked for its budget from the start.
 
 use swarmtune_shared::candidate::Candidate;
-use swarmtune_shared::definition::Purpose;
+use swarmtune_shared::definition::{Definition, Purpose};
 use swarmtune_shared::ids::SearchId;
 use swarmtune_shared::network::{Architecture, Block};
 use swarmtune_shared::status::{Counts, EvaluationState, SearchState};
@@ -174,14 +174,8 @@ impl<'a> Run<'a> {
     async fn queue_generation(&mut self, tx: &mut Tx) -> Result<()> {
         let (origin, definition) = (self.origin(false), &self.search.definition);
         let (objective, [run, block, generation]) = (definition.spec().objective(), self.place());
-        // Asking moves the swarm, which must wait until the generation is sure to be queued.
-        let mut swarm = self.swarm.clone();
-        let particles = swarm.ask(&objective.space(), &definition.spec().search);
-        let candidates =
-            Vec::from_iter(particles.iter().map(|p| objective.decode(&p.position, &self.below)));
-        let model = match models::start_of(tx, origin, definition, &candidates[0], Purpose::Search)
-            .await?
-        {
+        let bases = Definition::bases(&self.below);
+        let model = match models::start_of(tx, origin, definition, bases).await? {
             Start::Ready(model) => model,
             Start::Pending => return Ok(()),
             Start::Invalid(cause) | Start::Failed(cause) => {
@@ -189,6 +183,9 @@ impl<'a> Run<'a> {
                 return self.search.set_state(tx, SearchState::Failed, Some(error)).await;
             }
         };
+        let particles = self.swarm.ask(&objective.space(), &definition.spec().search);
+        let candidates =
+            Vec::from_iter(particles.iter().map(|p| objective.decode(&p.position, &self.below)));
         let task = |candidate| {
             let wanted = models::wanted(definition, run, candidate, Purpose::Search, model);
             wanted.map(|task| task.stamped(self.search.stamp))
@@ -216,7 +213,7 @@ impl<'a> Run<'a> {
         });
         tx.execute_batch("INSERT INTO evaluations VALUES {rows}", values![], rows.collect())
             .await?;
-        (self.swarm, self.asked) = (swarm, self.asked + 1);
+        self.asked += 1;
         Ok(())
     }
 

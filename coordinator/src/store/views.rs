@@ -3,11 +3,13 @@
 //! Invariant: the database goes over a search's evaluations once, and sends a row for each
 //! generation and a bounded sample.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 use swarmtune_shared::ids::SearchId;
-use swarmtune_shared::spec::Goal;
+use swarmtune_shared::spec::{Goal, Spec};
+use swarmtune_shared::status::Evaluation;
 
 use super::sql::{Tx, values};
+use super::timeline::Timeline;
 use super::{Result, Store, finals, status};
 use crate::report::Sample;
 use crate::report::history;
@@ -26,7 +28,7 @@ impl Store {
         let (spec, goal) = (definition.spec(), definition.spec().goal());
 
         let tallies = tally(&mut tx, id, spec.runs).await?;
-        let leader = tallies.iter().rev().find_map(|tally| tally.leader(goal));
+        let leader = tallies.iter().rev().find_map(|tally| tally.leader(spec));
         let featured = leader.map_or(0, |leader| leader.run);
         let numbers = spec.objective().bulk().max(1) * tallies.len().max(1);
         let mut blocks = Vec::new();
@@ -59,10 +61,17 @@ impl Store {
     }
 
     /// All that a report holds of the search called `name`.
-    pub(crate) async fn chapter(&self, name: &str) -> Result<Value> {
+    pub(crate) async fn chapter(&self, name: &str) -> Result<Chapter> {
         let (views, timeline) = (self.views(name).await?, self.timeline(name).await?);
-        Ok(json!({"views": views, "timeline": timeline, "trials": self.notable(name).await?}))
+        Ok(Chapter { views, timeline, trials: self.notable(name).await? })
     }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Chapter {
+    views: Views,
+    timeline: Timeline,
+    trials: Vec<Evaluation>,
 }
 
 /// One block's evaluations, in sum.
@@ -73,14 +82,18 @@ struct Tally {
 }
 
 impl Tally {
-    /// Of equals, the first.
-    fn leader(&self, goal: Goal) -> Option<Leader> {
-        let results = self.lowest.iter().enumerate().flat_map(|(run, generations)| {
+    /// Of equals, the first. Where runs cannot be compared, the best of the first that has any.
+    fn leader(&self, spec: &Spec) -> Option<Leader> {
+        let mut bests = self.lowest.iter().enumerate().filter_map(|(run, generations)| {
             let generations = generations.iter().enumerate();
-            generations.filter_map(move |(generation, &fitness)| Some((run, generation, fitness?)))
+            let results = generations.filter_map(|(index, &fitness)| Some((run, index, fitness?)));
+            results.min_by(|a, b| a.2.total_cmp(&b.2))
         });
-        let (run, generation, fitness) = results.min_by(|a, b| a.2.total_cmp(&b.2))?;
-        Some(Leader { run, generation, fitness: goal.turn(fitness) })
+        let (run, generation, fitness) = match spec.has_common_scale() {
+            true => bests.min_by(|a, b| a.2.total_cmp(&b.2)),
+            false => bests.next(),
+        }?;
+        Some(Leader { run, generation, fitness: spec.goal().turn(fitness) })
     }
 }
 

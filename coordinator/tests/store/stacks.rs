@@ -1,5 +1,6 @@
 //! Trainings that wait for another's model: stacked blocks and pre-training.
 
+use swarmtune_coordinator::direct_client;
 use swarmtune_proto::Action;
 use swarmtune_shared::lease::{Event, Lease};
 use swarmtune_shared::status::SearchState;
@@ -9,6 +10,7 @@ use crate::rig::*;
 
 on_both!(
     an_encoder_that_fails_stops_the_search_and_resume_tries_it_alone_again,
+    the_run_that_is_shown_is_the_fittest_only_where_runs_can_be_compared,
     classifiers_wait_for_their_pre_training_and_share_it,
     a_pre_training_that_diverges_leaves_its_classifiers_a_cause,
 );
@@ -69,6 +71,19 @@ async fn an_encoder_that_fails_stops_the_search_and_resume_tries_it_alone_again(
         (SearchState::Finished, 4, 1)
     );
     assert_eq!(status.runs[0].best.as_ref().unwrap().fitness, Some(5.0));
+}
+
+async fn the_run_that_is_shown_is_the_fittest_only_where_runs_can_be_compared(rig: Rig) {
+    for (fitness, run, best) in [("reconstruction", 0, 7.0), ("validation", 1, 5.0)] {
+        let (name, fitness_key) = (format!("name={fitness}"), format!("fcae.fitness={fitness}"));
+        let keys = [&name, &fitness_key, "runs=2", "search.population=1", "data.validation=100"];
+        rig.submit(STACK, &keys).await.unwrap();
+        rig.finish().await;
+        rig.sql("UPDATE trials SET fitness = 7 - 2 * run");
+        let chapter = direct_client(&rig.store).chapter(fitness).await.unwrap();
+        let expected = serde_json::json!({"run": run, "generation": 0, "fitness": best});
+        assert_eq!(chapter["views"]["leader"], expected, "{fitness}");
+    }
 }
 
 async fn classifiers_wait_for_their_pre_training_and_share_it(rig: Rig) {

@@ -99,8 +99,3 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
         more => format!("{shown}\n  and {more} more"),
     }
 }
-
-/// "1 file", "2 files".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -17,7 +17,7 @@ pub use self::splits::{SplitSizes, Splits};
 use self::stage::Stage;
 use crate::candidate::Candidate;
 use crate::images::SetInfo;
-use crate::network::{Architecture, ShapeError};
+use crate::network::{Architecture, Block, ShapeError};
 use crate::program::Call;
 use crate::random::Seed;
 use crate::spec::{Mistake, Objective, Spec, differences};
@@ -162,16 +162,21 @@ impl Definition {
         purpose: Purpose,
     ) -> Vec<(Candidate, Purpose)> {
         let Candidate::Architecture(Architecture(blocks)) = candidate else { return Vec::new() };
-        let lowest = |count| Candidate::Architecture(Architecture(blocks[..count].to_vec()));
         match purpose {
             Purpose::Search | Purpose::Base => {
-                (1..blocks.len()).map(|count| (lowest(count), Purpose::Base)).collect()
+                blocks.split_last().map_or(Vec::new(), |(_, below)| Definition::bases(below))
             }
             Purpose::Final { .. } if self.spec.final_training.pretrain => {
                 vec![(candidate.clone(), Purpose::AutoEncoder)]
             }
             Purpose::Final { .. } | Purpose::AutoEncoder => Vec::new(),
         }
+    }
+
+    /// The [prerequisites](Definition::prerequisites) of any block that is searched on `below`.
+    pub fn bases(below: &[Block]) -> Vec<(Candidate, Purpose)> {
+        let lowest = |count| Candidate::Architecture(Architecture(below[..count].to_vec()));
+        (1..=below.len()).map(|count| (lowest(count), Purpose::Base)).collect()
     }
 
     /// What a worker does to train `candidate` in `run`, but for its prerequisite's model.

@@ -82,12 +82,6 @@ fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
 }
 
 impl Fcae {
-    /// Whether one run's fitness can be set against another's. A higher block reconstructs the
-    /// features of its own run, which have a scale of their own.
-    pub fn has_common_scale(&self) -> bool {
-        self.blocks == 1 || self.fitness == Fitness::Validation
-    }
-
     pub(super) fn check(&self) -> Checked {
         within("fcae.blocks", self.blocks, BLOCKS)?;
         length("fcae.conv_layers", self.conv_layers, CONV_LAYERS)?;

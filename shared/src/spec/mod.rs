@@ -104,6 +104,14 @@ impl Spec {
         self.program.as_ref().map_or(Goal::Minimize, |program| program.goal)
     }
 
+    /// Whether one run's fitness can be set against another's. A higher block reconstructs the
+    /// features of its own run, which have a scale of their own.
+    pub fn has_common_scale(&self) -> bool {
+        self.fcae
+            .as_ref()
+            .is_none_or(|fcae| fcae.blocks == 1 || fcae.fitness == Fitness::Validation)
+    }
+
     /// The blocks of `[fcae] architecture`, which leaves nothing to search.
     pub fn given_blocks(&self) -> &[Block] {
         let given = self.fcae.as_ref().and_then(|fcae| fcae.architecture.as_ref());

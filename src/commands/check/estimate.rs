@@ -13,11 +13,12 @@ use swarmtune_shared::candidate::Candidate;
 use swarmtune_shared::definition::{Definition, Purpose};
 use swarmtune_shared::spec::{Fcae, Objective};
 use swarmtune_shared::task::Task;
+use swarmtune_shared::text::counted;
 use swarmtune_worker::engine::{Opened, Slot};
 use swarmtune_worker::trial::{self, Inputs, Watcher};
 use swarmtune_worker::{Share, usable_memory};
 
-use super::{Lines, counted};
+use super::Lines;
 use crate::search_file::SearchFile;
 
 const CANDIDATES: usize = 101;
@@ -80,7 +81,7 @@ impl Estimate {
         let Estimate { device, slots, search_seconds, final_seconds, .. } = self;
         let time =
             |seconds: f64| HumanDuration(Duration::from_secs(seconds.max(1.0).round() as u64));
-        let (all, slots) = (time(search_seconds + final_seconds), counted(*slots as u64, "slot"));
+        let (all, slots) = (time(search_seconds + final_seconds), counted(*slots, "slot"));
         lines.push(("time", format!("about {all} in {slots} on {device}, if no result is reused")));
         let stages = [("  search", *search_seconds), ("  final", *final_seconds)];
         let stages = stages.into_iter().filter(|&(_, seconds)| seconds > 0.0);

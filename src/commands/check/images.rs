@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 use swarmtune_shared::images::SetInfo;
 use swarmtune_shared::split::Split;
+use swarmtune_shared::text::counted;
 
-use super::{Lines, counted};
+use super::Lines;
 use crate::output::Output;
 use crate::search_file::SearchFile;
 
@@ -141,7 +142,7 @@ impl<'a> Census<'a> {
             lines.push(row(&|(_, counts)| counts[class].to_string(), name));
         }
         if let Some(more @ 1..) = classes.len().checked_sub(MOST_CLASSES_SHOWN) {
-            lines.push(("", format!("and {} that --json shows", counted(more as u64, "more row"))));
+            lines.push(("", format!("and {} that --json shows", counted(more, "more row"))));
         }
     }
 }

@@ -49,7 +49,7 @@ impl<'a> Choice<'a> {
         let is_wanted = |run: &&RunStatus| wanted.run.is_none_or(|wanted| wanted == run.run);
         let mut runs = Vec::from_iter(status.runs.iter().filter(is_wanted));
         let fitness = |run: &RunStatus| run.best.as_ref().and_then(|best| best.fitness);
-        if !matches!(definition.spec().objective(), Objective::Fcae(f) if !f.has_common_scale()) {
+        if definition.spec().has_common_scale() {
             runs.sort_by(|a, b| {
                 fitness(a).unwrap_or(f64::MAX).total_cmp(&fitness(b).unwrap_or(f64::MAX))
             });

@@ -48,9 +48,10 @@ export function searchPage(findTrials) {
   function showPlots() {
     const indices = [...latest.blocks.keys()];
     const block = latest.blocks[blocks.offer(indices, indices.at(-1))];
-    const featured =
-      latest.runs.length > 1 &&
-      `This is run ${latest.leader?.run ?? 0}${latest.leader ? ', which has the best fitness' : ''}.`;
+    const why = latest.about.has_common_scale
+      ? ', which has the best fitness'
+      : ": a stack's reconstruction errors cannot be compared between runs";
+    const featured = latest.runs.length > 1 && `This is run ${latest.leader?.run ?? 0}${latest.leader ? why : ''}.`;
     const data = { ...latest, block: block && studied(block, latest.about), featured };
     for (const view of [summary, ...plots.flat()]) view.show(data);
   }

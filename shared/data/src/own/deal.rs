@@ -6,9 +6,10 @@ use swarmtune_shared::definition::VALIDATION_ONE_IN;
 use swarmtune_shared::random::Seed;
 use swarmtune_shared::spec::Data;
 use swarmtune_shared::split::spread_classes;
+use swarmtune_shared::text::counted;
 
 use super::words::Role;
-use crate::error::{counted, listed};
+use crate::error::listed;
 use crate::formats::Flaw;
 
 const TEST_SHARE: f64 = 0.2;

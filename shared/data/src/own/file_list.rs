@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use swarmtune_shared::text::counted;
 use unicode_normalization::UnicodeNormalization;
 
 use super::Batch;
@@ -10,7 +11,7 @@ use super::find::{Finder, folded_path};
 use super::table::Table;
 use super::words::Role;
 use crate::Error;
-use crate::error::{counted, listed};
+use crate::error::listed;
 use crate::picture::{Files, list_images};
 
 pub fn read(finder: &mut Finder<'_>, table: Table, role: Role) -> Result<Batch, Error> {

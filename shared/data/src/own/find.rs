@@ -6,11 +6,12 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use swarmtune_shared::spec::Data;
+use swarmtune_shared::text::counted;
 
 use super::table::Table;
 use super::words::{Role, folded};
 use super::{Batch, Tag, arrays, file_list, folder, pixel_table};
-use crate::error::{counted, listed};
+use crate::error::listed;
 use crate::formats::unpacked;
 use crate::picture::{Files, Listing, list_images_except};
 use crate::{Error, Surroundings};

@@ -20,13 +20,13 @@ use std::path::Path;
 use swarmtune_shared::images::{Preprocessing, SetInfo, Shape};
 use swarmtune_shared::spec::{Data, Size};
 use swarmtune_shared::split::Draw;
+use swarmtune_shared::text::counted;
 
 use self::classes::Classes;
 use self::deal::{Dealer, Sample};
 use self::find::Finder;
 use self::images::Images;
 use self::words::Role;
-use crate::error::counted;
 use crate::part::Outline;
 use crate::picture::{Pictures, Survey};
 use crate::set::Contents;

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use swarmtune_shared::definition::MAX_DATA_BYTES;
 use swarmtune_shared::images::{Preprocessing, Shape};
+use swarmtune_shared::text::counted;
 
 use super::Pictures;
 use super::cache::Entry;
-use crate::error::{counted, listed};
+use crate::error::listed;
 use crate::{Error, Surroundings, Unit};
 
 /// Images of one shape, in the order of their pictures.
