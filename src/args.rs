@@ -143,7 +143,7 @@ pub struct DeviceArgs {
 pub struct MachineArgs {
     #[command(flatten)]
     devices: DeviceArgs,
-    /// Trials at once on each device [default: one for each core, or 4 on a GPU, or 1 on a GPU that runs programs]
+    /// Trials at once on each device [default: one for each core, or up to 16 on a GPU, or 1 on a GPU that runs programs]
     #[arg(long, value_name = "N", value_parser = count())]
     slots: Option<usize>,
     /// Memory that trials may take on each device, as in 16GB [default: 85% of it]

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use swarmtune_engine::{self as engine, Device};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-/// Enough trials at once to cover each other's launches. Large ones are held back by memory.
-const GPU_SLOTS: usize = 4;
+/// Enough of the smallest trials to fill a GPU. Of larger ones it takes fewer.
+const GPU_SLOTS: usize = 16;
 
 /// What `--device` says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

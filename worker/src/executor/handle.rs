@@ -41,6 +41,8 @@ impl Executor {
             .env_remove("SWARMTUNE_DB")
             // candle would put a backtrace in each error, and so in each failed trial's cause.
             .env_remove("RUST_BACKTRACE")
+            // By default a GPU has 8 queues, and slots that share one wait for each other.
+            .env("CUDA_DEVICE_MAX_CONNECTIONS", "32")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -3,6 +3,7 @@
 //! Invariant: every lease that arrives here ends in exactly one report. A crash is reported only
 //! after the device has passed its check again; if it fails, its trials go back without blame.
 
+mod appetite;
 mod job;
 mod programs;
 
@@ -20,6 +21,7 @@ use swarmtune_shared::lease::{DeviceInfo, Event, Lease, Offer};
 use swarmtune_shared::task::{Outcome, Task};
 use tokio::time::{MissedTickBehavior, interval};
 
+use self::appetite::{Appetite, load};
 use self::job::{Job, Obstacle};
 use self::programs::RunningPrograms;
 use crate::cache::Checked;
@@ -53,6 +55,7 @@ pub(crate) struct Station<'a> {
     worker: &'a Worker,
     share: Share,
     info: DeviceInfo,
+    appetite: Appetite,
     phase: Phase,
     in_phase: Duration,
     offer: Option<LocalBoxFuture<'a, Result<Vec<Lease>, CallError>>>,
@@ -82,6 +85,7 @@ impl<'a> Station<'a> {
         let mut station = Station {
             worker,
             share,
+            appetite: Appetite::new(&info),
             info,
             phase: Phase::SetAside,
             in_phase: Duration::ZERO,
@@ -164,7 +168,8 @@ impl<'a> Station<'a> {
     }
 
     fn ask_for_trials(&mut self) {
-        let free_slots = self.share.slots - self.jobs().count();
+        let loads = Vec::from_iter(self.jobs().map(|job| load(&job.task, &self.info)));
+        let free_slots = self.appetite.room(self.share.slots, &loads);
         // Whatever was leased now would only wait here, while another worker could train it.
         let is_held_up = !self.preparing.is_empty()
             || !self.waiting.is_empty()
@@ -199,7 +204,10 @@ impl<'a> Station<'a> {
         job: Result<Job, Obstacle>,
     ) -> Result<(), WorkerError> {
         match job {
-            Ok(job) if self.info.fault.is_none() => self.waiting.push_back(job),
+            Ok(job) if self.info.fault.is_none() => {
+                self.appetite.note(load(&job.task, &self.info));
+                self.waiting.push_back(job);
+            }
             Ok(_) => self.give_back(attempt),
             Err(Obstacle::Trial(event)) => self.worker.outbox.post(attempt, event),
             Err(Obstacle::Machine(fault)) => {
