@@ -9,6 +9,9 @@ use crate::images::Shape;
 use crate::network::{Layer, Network, Stage};
 use crate::random::Seed;
 
+/// The most bytes of a split's images that a training keeps on a GPU. More are streamed.
+pub const GPU_IMAGES: usize = 1 << 30;
+
 /// How the learning rate changes over a training.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -121,7 +124,7 @@ impl Plan {
 
     /// An upper estimate of the bytes that this training takes on a device, apart from its images.
     pub fn memory(&self) -> u64 {
-        /// A GPU's workspaces, and its rounding of allocations.
+        /// The least of a GPU's workspace, and its rounding of allocations.
         const FIXED: f64 = (32 << 20) as f64;
         /// The value, its gradient and two moments; then a checkpoint's three, twice over.
         const COPIES_OF_A_WEIGHT: f64 = 10.0;
@@ -140,9 +143,21 @@ impl Plan {
         let maps = input + outputs().sum::<f64>() + 4.0 * outputs().fold(input, f64::max);
         let weights = COPIES_OF_A_WEIGHT * self.network.weights() as f64;
         let tiles = self.network.stages().map(|stage| tiles(stage, images)).fold(0.0, f64::max);
+        // A GPU keeps the patches of each thin layer, and needs as much again as scratch.
+        let patches = 2.0 * self.network.stages().filter_map(patches).map(values).sum::<f64>();
         // The cast saturates.
-        (FIXED + size_of::<f32>() as f64 * (maps + weights + tiles)) as u64
+        (FIXED + size_of::<f32>() as f64 * (maps + weights + tiles.max(patches))) as u64
     }
+}
+
+/// What a GPU [unfolds](crate::network::Window::unfolded) one image's maps into.
+fn patches(Stage { layer, input, output }: Stage) -> Option<Shape> {
+    let (window, covered, places) = match *layer {
+        Layer::Conv { window, .. } => (window, input, output),
+        Layer::ConvTranspose { window, .. } => (window, output, input),
+        _ => return None,
+    };
+    window.unfolded(covered).map(|channels| Shape { channels, ..places })
 }
 
 /// The values that 16 CPU threads hold while each convolves a tile of 8×8 pixels.

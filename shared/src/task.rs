@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::details::Details;
 use crate::function::Function;
 use crate::images::Blob;
-use crate::plan::Plan;
+use crate::plan::{GPU_IMAGES, Plan};
 use crate::program::{Call, Harvest};
 use crate::random::Seed;
 use crate::split::Split;
@@ -109,10 +109,12 @@ impl Task {
             }
     }
 
-    /// The bytes that this needs on a device. A GPU holds a copy of the images for each trial.
+    /// The bytes that this needs on a device. A GPU holds a copy of the images for each trial, up
+    /// to the size from which it streams them.
     pub fn memory(&self) -> u64 {
         self.training().map_or(0, |training @ Training { plan, .. }| {
-            let images = training.splits().map(|split| split.part.blob.bytes);
+            let images =
+                training.splits().map(|split| split.part.blob.bytes.min(GPU_IMAGES as u64));
             let features = plan.kept_features(training.images());
             images.chain([features]).fold(plan.memory(), u64::saturating_add)
         })

@@ -15,10 +15,11 @@ fn main() {
     println!("cargo::rerun-if-env-changed=NVCC_APPEND_FLAGS");
     println!("cargo::rerun-if-env-changed=CUDA_ROOT");
 
-    // With no `-arch`, the PTX is for the toolkit's oldest default GPU, and so for all newer ones.
+    // This PTX serves the first GPUs with TF32 and bfloat16, and all newer ones.
     let ptx = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("kernels.ptx");
     let mut nvcc = Command::new("nvcc");
-    nvcc.args(["--ptx", "-std=c++17", &format!("{SOURCES}/kernels.cu"), "-o"]).arg(ptx);
+    nvcc.args(["--ptx", "-arch=compute_80", "-std=c++17", &format!("{SOURCES}/kernels.cu"), "-o"])
+        .arg(ptx);
     match nvcc.status() {
         Ok(status) if status.success() => {}
         Ok(status) => println!("cargo::error=nvcc could not compile {SOURCES} ({status})"),

@@ -74,6 +74,14 @@ impl Window {
         Shape { channels, height, width }
     }
 
+    /// The values that it covers at one place, if those and the maps of `input` are so few that a
+    /// GPU does better to copy them out for every place.
+    pub fn unfolded(self, input: Shape) -> Option<usize> {
+        let values =
+            input.channels.saturating_mul(self.rows.size).saturating_mul(self.columns.size);
+        (input.channels <= 4 && values <= 128).then_some(values)
+    }
+
     /// Ensures that the window moves, and covers a real pixel wherever it is.
     pub(super) fn check(self) -> Result<(), &'static str> {
         for axis in [self.rows, self.columns] {

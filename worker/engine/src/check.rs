@@ -1,6 +1,8 @@
 //! Compares a set of kernels with the reference.
 
 pub mod cases;
+#[cfg(any(feature = "cuda", test))]
+pub mod repeats;
 pub mod trace;
 
 use swarmtune_shared::plan::Precision;

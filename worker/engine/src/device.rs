@@ -47,7 +47,7 @@ pub struct Opened {
     pub slots: Vec<Slot>,
     /// The processor's instruction set, or the GPU's name.
     pub model: String,
-    /// A GPU's bytes.
+    /// The bytes that are free on a GPU.
     pub memory: Option<u64>,
     /// What the user should know, such as a reason why it will be slow.
     pub warnings: Vec<String>,

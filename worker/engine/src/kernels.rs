@@ -166,8 +166,8 @@ pub trait Kernels: Send + Sized + 'static {
     fn filter(&mut self, conv: &Self::Conv, rule: Rule) -> Result<Self::Param>;
     /// One number for each of `maps`, with all parts zero. Running statistics have no rule.
     fn vector(&mut self, maps: usize, rule: Option<Rule>) -> Result<Self::Param>;
-    /// Makes `samples` readable. Their labels may be absent.
-    fn samples<'a>(&mut self, samples: Samples<'a>) -> Result<Self::Samples<'a>>;
+    /// Makes `samples` ready for stretches of up to `picks` picks. Their labels may be absent.
+    fn samples<'a>(&mut self, samples: Samples<'a>, picks: usize) -> Result<Self::Samples<'a>>;
     /// Room for stretches of up to `steps` steps.
     fn feed(&mut self, batch: usize, steps: usize) -> Result<Self::Feed>;
 
@@ -182,6 +182,10 @@ pub trait Kernels: Send + Sized + 'static {
 
     // A stretch of steps.
 
+    /// Makes the images of a stretch's `picks` readable. It may give them other numbers.
+    fn stage(&mut self, _samples: &mut Self::Samples<'_>, _picks: &mut [Pick]) -> Result<()> {
+        Ok(())
+    }
     /// Loads a stretch and puts the cursor on its first step. Each step has one cue, and a batch of
     /// `picks`.
     fn begin_stretch(&mut self, feed: &mut Self::Feed, cues: &[Cue], picks: &[Pick]) -> Result<()>;
@@ -207,7 +211,8 @@ pub trait Kernels: Send + Sized + 'static {
         samples: &Self::Samples<'_>,
         input: &mut Self::Maps,
     ) -> Result<()>;
-    /// Moves the cursor on. Weights need not change before this call.
+    /// Ends a step that has had its loss, and moves the cursor on. Weights need not change before
+    /// this call.
     fn end_step(&mut self, feed: &mut Self::Feed) -> Result<()>;
 
     /// `y = filter ∗ x + bias`.

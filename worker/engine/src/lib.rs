@@ -12,6 +12,7 @@ mod model;
 mod node;
 mod predictor;
 mod samples;
+mod scoring;
 mod snapshot;
 mod solver;
 #[cfg(test)]

@@ -118,9 +118,10 @@ impl<K: Kernels> Model<K> {
         batch: usize,
         samples: Samples,
     ) -> Result<Vec<f32>> {
-        let (resident, mut outputs) = (kernels.samples(samples)?, Vec::new());
+        let (mut resident, mut outputs) = (kernels.samples(samples, batch)?, Vec::new());
         for first in (0..samples.count()).step_by(batch) {
-            let picks = Pick::in_order(first, batch, samples.count());
+            let mut picks = Pick::in_order(first, batch, samples.count());
+            kernels.stage(&mut resident, &mut picks)?;
             kernels.begin_stretch(feed, &[Cue::default()], &picks)?;
             self.fetch(kernels, feed, &resident)?;
             self.forward(kernels, feed, Mode::Inference, 0..self.nodes.len())?;

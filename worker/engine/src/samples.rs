@@ -1,6 +1,7 @@
 //! The images of a training, and the order in which it meets them.
 
 use std::borrow::Cow;
+use std::ptr;
 
 use swarmtune_shared::images::{Images, Shape};
 use swarmtune_shared::network::{Loss, Network};
@@ -29,6 +30,17 @@ impl<'a> Samples<'a> {
     /// How many there are.
     pub fn count(&self) -> usize {
         self.rows.len() + self.more.map_or(0, Samples::count)
+    }
+
+    /// Whether `other` borrows the very same images and rows.
+    pub(crate) fn is_same_as(&self, other: &Samples) -> bool {
+        ptr::eq(self.images.pixels, other.images.pixels)
+            && ptr::eq(self.images.labels, other.images.labels)
+            && ptr::eq(self.rows, other.rows)
+            && match (self.more, other.more) {
+                (Some(more), Some(others)) => more.is_same_as(others),
+                (more, others) => more.is_none() && others.is_none(),
+            }
     }
 
     /// The set and the row of the `index`th sample.

@@ -1,4 +1,4 @@
-//! The training loop and the scoring pass.
+//! The training loop.
 //!
 //! Invariant: a step is a function of the plan, the samples, the weights and its own number. So
 //! neither the ends of stretches nor a checkpoint can change a result.
@@ -7,13 +7,14 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use swarmtune_shared::network::Loss;
-use swarmtune_shared::plan::Plan;
+use swarmtune_shared::plan::{GPU_IMAGES, Plan};
 
 use crate::error::{Error, Result};
 use crate::features::Features;
 use crate::kernels::{Kernels, Mode, Verdict};
 use crate::model::Model;
-use crate::samples::{Order, Pick};
+use crate::samples::Order;
+use crate::scoring::Scoring;
 use crate::solver::Cue;
 use crate::trainer::Train;
 use crate::{Samples, Score, snapshot};
@@ -22,6 +23,8 @@ use crate::{Samples, Score, snapshot};
 const STRETCH: Duration = Duration::from_millis(50);
 /// The most images in a stretch of more than one step, which bounds the feed.
 const MAX_PICKS: usize = 1 << 16;
+/// The most bytes in those images, which bounds the room that a GPU streams them through.
+const MAX_PIXELS: usize = GPU_IMAGES / 4;
 /// The most steps in a stretch.
 const MAX_STEPS: usize = 1024;
 
@@ -33,6 +36,8 @@ pub struct Training<'a, K: Kernels> {
     model: Model<K>,
     feed: K::Feed,
     samples: K::Samples<'a>,
+    /// What `samples` were made of.
+    source: Samples<'a>,
     order: Order,
     features: Option<Features>,
     plan: Plan,
@@ -50,12 +55,14 @@ impl<'a, K: Kernels> Training<'a, K> {
         if plan.batch == 0 {
             return Err(Error::Samples("a batch needs at least one".into()));
         }
-        let capacity = (MAX_PICKS / plan.batch).clamp(1, MAX_STEPS);
+        let picks = MAX_PICKS.min(MAX_PIXELS / plan.network.input().values());
+        let capacity = (picks / plan.batch).clamp(1, MAX_STEPS);
         Ok(Training {
             replay: K::Replay::default(),
             model: Model::new(kernels, plan, samples)?,
             feed: kernels.feed(plan.batch, capacity)?,
-            samples: kernels.samples(samples)?,
+            samples: kernels.samples(samples, capacity * plan.batch)?,
+            source: samples,
             kernels,
             order: Order::new(plan.seed, samples.count()),
             features: Features::new::<K>(plan, samples.count()),
@@ -75,6 +82,7 @@ impl<'a, K: Kernels> Training<'a, K> {
         steps.clone().for_each(|step| picks.extend(order.batch(plan, step)));
         let cues: Vec<_> = steps.map(|step| Cue::new(plan, step)).collect();
 
+        kernels.stage(samples, &mut picks)?;
         kernels.begin_stretch(feed, &cues, &picks)?;
         if let Some(features) = features {
             for picks in picks.chunks(plan.batch) {
@@ -92,6 +100,12 @@ impl<'a, K: Kernels> Training<'a, K> {
         }
         *step += count as u64;
         Ok(verdicts)
+    }
+
+    /// Has the next step run as the first one does, and not from a recording.
+    #[cfg(any(feature = "cuda", test))]
+    pub fn forget_recording(&mut self) {
+        self.replay = K::Replay::default();
     }
 }
 
@@ -125,25 +139,20 @@ impl<K: Kernels> Train for Training<'_, K> {
         samples: Samples,
         progress: &mut dyn FnMut() -> ControlFlow<()>,
     ) -> Result<Score> {
-        let Training { kernels, model, feed, plan, .. } = self;
+        let Training { kernels, model, feed, plan, capacity, .. } = self;
         samples.check(&plan.network)?;
         let (count, batch) = (samples.count(), plan.batch);
-        let resident = kernels.samples(samples)?;
-        let mut replay = K::Replay::default();
         let (mut loss, mut guesses) = (0.0, Vec::with_capacity(count));
-        for first in (0..count).step_by(self.capacity * batch) {
-            let steps = (count - first).div_ceil(batch).min(self.capacity);
-            let picks = Pick::in_order(first, steps * batch, count);
-            kernels.begin_stretch(feed, &vec![Cue::default(); steps], &picks)?;
-            for _ in 0..steps {
-                let mut step = |k: &mut K| model.step(k, feed, &resident, Mode::Inference);
-                kernels.repeat(&mut replay, 1, &mut step)?;
-                progress().continue_value().ok_or(Error::Stopped)?;
-            }
-            for verdict in kernels.end_stretch(feed)?.iter().take(count - first) {
-                loss += f64::from(verdict.loss);
-                guesses.push(verdict.guess as u16);
-            }
+        let mut pass = Scoring { kernels: *kernels, model, feed, batch, capacity: *capacity };
+        let mut note = |verdict: Verdict| {
+            loss += f64::from(verdict.loss);
+            guesses.push(verdict.guess as u16);
+        };
+        if samples.is_same_as(&self.source) {
+            pass.run(&mut self.samples, count, progress, &mut note)?;
+        } else {
+            let mut others = pass.kernels.samples(samples, *capacity * batch)?;
+            pass.run(&mut others, count, progress, &mut note)?;
         }
         if !loss.is_finite() {
             return Err(Error::Diverged { step: self.step });

@@ -167,7 +167,7 @@ pub fn all(depth: Depth) -> Vec<Case> {
 
 /// A few steps of each family of networks. They use SGD, because Adam's first steps follow the
 /// sign of a gradient, which rounding decides where the gradient is near zero.
-fn trainings(depth: Depth) -> Vec<Plan> {
+pub fn trainings(depth: Depth) -> Vec<Plan> {
     let input = Shape { channels: 2, height: 9, width: 7 };
     let conv = [(2, 5), (3, 4)].map(|(kernel, maps)| ConvSpec::square(kernel, maps, 0.001));
     let block = Block { conv: conv.into(), pool: vec![PoolSpec::square(2)] };

@@ -103,8 +103,8 @@ fn loss<K: Kernels>(kernels: &mut K, case: &LossCase) -> Result<Vec<Array>> {
     const STEPS: usize = 2;
     let LossCase { loss, shape, batch, store, seed, .. } = *case;
     let (noise, random) = (Noise::new(shape, shape.channels, batch, seed), &mut seed.stream());
-    let samples = kernels.samples(noise.samples())?;
-    let picks = Vec::from_iter((0..STEPS * batch).map(|_| Pick {
+    let mut samples = kernels.samples(noise.samples(), STEPS * batch)?;
+    let mut picks = Vec::from_iter((0..STEPS * batch).map(|_| Pick {
         sample: random.below(batch) as u32,
         offset: [(); 2].map(|()| random.below(5) as i32 - 2),
         flip: random.below(2) == 1,
@@ -113,6 +113,7 @@ fn loss<K: Kernels>(kernels: &mut K, case: &LossCase) -> Result<Vec<Array>> {
     let (mut input, mut output) = (kernels.maps(batch, shape)?, kernels.maps(batch, shape)?);
 
     let mut trace = Vec::new();
+    kernels.stage(&mut samples, &mut picks)?;
     kernels.begin_stretch(&mut feed, &[CUE; STEPS], &picks)?;
     for step in 0..STEPS {
         kernels.begin_step(&mut feed, &samples, &mut input)?;

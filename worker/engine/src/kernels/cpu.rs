@@ -106,7 +106,7 @@ impl<S: Simd> Kernels for Cpu<S> {
         Ok(Param::new(self.team.simd, param::Matrix::new::<S>(1, 1, maps), rule))
     }
 
-    fn samples<'a>(&mut self, samples: Samples<'a>) -> Result<Samples<'a>> {
+    fn samples<'a>(&mut self, samples: Samples<'a>, _: usize) -> Result<Samples<'a>> {
         Ok(samples)
     }
 

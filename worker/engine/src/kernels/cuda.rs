@@ -11,12 +11,16 @@ mod feed;
 mod geometry;
 #[cfg(feature = "cuda")]
 pub mod gpu;
+mod images;
 mod launches;
+mod lessons;
 mod machine;
 mod maps;
 mod memory;
 mod norm;
 mod param;
+mod product;
+mod replay;
 pub mod start;
 mod sums;
 #[cfg(test)]
@@ -25,17 +29,22 @@ mod tests;
 use std::sync::{Arc, Mutex, Weak};
 
 use swarmtune_shared::images::Shape;
-use swarmtune_shared::network::{Axis, Window};
+use swarmtune_shared::network::Window;
+use swarmtune_shared::plan::{GPU_IMAGES, Precision};
 
 use self::conv::{Conv, Scratch};
-use self::feed::{Feed, Resident};
+use self::feed::Feed;
+use self::geometry::{Geometry, axes};
+use self::images::Images;
 use self::launches::{AverageBackward, AverageForward, Centre, Mask};
 use self::launches::{PoolBackward, PoolForward, UpsampleBackward, UpsampleForward};
+use self::lessons::Lessons;
 use self::machine::Machine;
-use self::maps::{Extent, Maps, word};
+use self::maps::{Divisor, Element, Extent, LANES, Maps, word};
 use self::memory::Buffer;
 use self::norm::Norm;
-use self::param::Param;
+use self::param::{Layout, Param};
+use self::replay::Replay;
 use super::{ConvParams, ConvShape, Dropout, Kernels, Mode, NormParams, Part, Store, Verdict};
 use crate::Samples;
 use crate::error::Result;
@@ -47,12 +56,23 @@ pub struct Cuda<M> {
     machine: M,
     /// A network's layers own it, so that it is freed with them.
     scratch: Weak<Mutex<Scratch>>,
+    lessons: Lessons,
+    element: Element,
     tf32: bool,
+    /// Samples of more bytes than this are streamed.
+    most_resident: usize,
 }
 
 impl<M> Cuda<M> {
     pub fn new(machine: M) -> Cuda<M> {
-        Cuda { machine, scratch: Weak::new(), tf32: true }
+        Cuda {
+            machine,
+            scratch: Weak::new(),
+            lessons: Lessons::default(),
+            element: Element::F32,
+            tf32: true,
+            most_resident: GPU_IMAGES,
+        }
     }
 }
 
@@ -62,58 +82,58 @@ pub struct Pool {
     winners: Buffer,
 }
 
-fn axes(window: Window) -> Result<[launches::Axis; 2]> {
-    let axis = |Axis { size, stride, before, .. }| -> Result<_> {
-        Ok(launches::Axis { size: word(size)?, stride: word(stride)?, before: word(before)? })
-    };
-    Ok([axis(window.rows)?, axis(window.columns)?])
-}
-
 impl<M: Machine> Kernels for Cuda<M> {
     type Maps = Maps;
     type Param = Param;
     type Conv = Conv<M>;
     type Pool = Pool;
     type Norm = Norm;
-    type Samples<'a> = Resident;
+    type Samples<'a> = Images<'a>;
     type Feed = Feed;
-    type Replay = ();
+    type Replay = Replay<M>;
+
+    fn set_precision(&mut self, precision: Precision) {
+        self.element = match precision {
+            Precision::F32 => Element::F32,
+            Precision::Bf16 => Element::Bf16,
+        };
+    }
 
     fn allow_tf32(&mut self, allow: bool) {
         self.tf32 = allow;
     }
 
     fn maps(&mut self, batch: usize, shape: Shape) -> Result<Maps> {
-        Maps::new(&mut self.machine, batch, shape)
+        Maps::new(&mut self.machine, Extent::new(batch, shape, self.element)?)
     }
 
     fn conv(&mut self, batch: usize, shape: ConvShape) -> Result<Conv<M>> {
         let scratch = self.scratch.upgrade().unwrap_or_default();
         self.scratch = Arc::downgrade(&scratch);
-        Conv::new(&mut self.machine, batch, shape, self.tf32, scratch)
+        Conv::new(&mut self.machine, Geometry::new(batch, shape, self.element)?, self.tf32, scratch)
     }
 
     fn pool(&mut self, batch: usize, input: Shape, window: Window) -> Result<Pool> {
-        let quads = Extent::new(batch, window.output(input, input.channels))?.quads();
-        let winners = Buffer::zeros::<[u8; 4]>(&mut self.machine, quads as usize)?;
+        let packs = Extent::new(batch, window.output(input, input.channels), self.element)?.packs();
+        let winners = Buffer::zeros::<[u8; LANES as usize]>(&mut self.machine, packs as usize)?;
         Ok(Pool { window: axes(window)?, winners })
     }
 
     fn norm(&mut self, batch: usize, shape: Shape) -> Result<Norm> {
-        Norm::new(&mut self.machine, batch, shape)
+        Norm::new(&mut self.machine, Extent::new(batch, shape, self.element)?)
     }
 
     fn filter(&mut self, conv: &Conv<M>, rule: Rule) -> Result<Param> {
-        conv.filter(&mut self.machine, rule)
+        Param::new(&mut self.machine, conv.geometry.filter, Some(rule))
     }
 
     fn vector(&mut self, maps: usize, rule: Option<Rule>) -> Result<Param> {
-        let extent = Extent::new(1, Shape { channels: maps, height: 1, width: 1 })?;
-        Param::new(&mut self.machine, extent, 1, rule)
+        let extent = Extent::new(1, Shape { channels: maps, height: 1, width: 1 }, self.element)?;
+        Param::new(&mut self.machine, Layout { extent, images: 1, mirrored: false }, rule)
     }
 
-    fn samples(&mut self, samples: Samples) -> Result<Resident> {
-        Resident::new(&mut self.machine, samples)
+    fn samples<'a>(&mut self, samples: Samples<'a>, picks: usize) -> Result<Images<'a>> {
+        Images::new(&mut self.machine, samples, picks, self.most_resident)
     }
 
     fn feed(&mut self, batch: usize, steps: usize) -> Result<Feed> {
@@ -129,27 +149,42 @@ impl<M: Machine> Kernels for Cuda<M> {
     }
 
     fn write_maps(&mut self, maps: &mut Maps, values: &[f32]) -> Result<()> {
-        maps.extent.upload(&mut self.machine, &mut maps.buffer, values)
+        maps.set(&mut self.machine, values)
     }
 
     fn read_maps(&mut self, maps: &Maps) -> Result<Vec<f32>> {
-        maps.extent.download(&mut self.machine, &maps.buffer)
+        maps.get(&mut self.machine)
+    }
+
+    fn stage(&mut self, images: &mut Images, picks: &mut [Pick]) -> Result<()> {
+        images.stage(&mut self.machine, picks)
     }
 
     fn begin_stretch(&mut self, feed: &mut Feed, cues: &[Cue], picks: &[Pick]) -> Result<()> {
+        // A step that failed may have left some.
+        self.lessons = Lessons::default();
         feed.load(&mut self.machine, cues, picks)
+    }
+
+    fn repeat(
+        &mut self,
+        replay: &mut Replay<M>,
+        times: usize,
+        step: &mut dyn FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        replay.repeat(self, times, step)
     }
 
     fn end_stretch(&mut self, feed: &mut Feed) -> Result<Vec<Verdict>> {
         feed.verdicts(&mut self.machine)
     }
 
-    fn begin_step(&mut self, feed: &mut Feed, samples: &Resident, input: &mut Maps) -> Result<()> {
-        feed.fetch(&mut self.machine, samples, input)
+    fn begin_step(&mut self, feed: &mut Feed, images: &Images, input: &mut Maps) -> Result<()> {
+        feed.fetch(&mut self.machine, images, input)
     }
 
     fn end_step(&mut self, feed: &mut Feed) -> Result<()> {
-        feed.advance(&mut self.machine)
+        std::mem::take(&mut self.lessons).learn(&mut self.machine, feed.now.read())
     }
 
     fn conv_forward(
@@ -167,12 +202,12 @@ impl<M: Machine> Kernels for Cuda<M> {
         &mut self,
         conv: &mut Conv<M>,
         params: &mut ConvParams<Param>,
-        feed: &Feed,
+        _feed: &Feed,
         dy: &Maps,
         x: &mut Maps,
         store: Option<Store>,
     ) -> Result<()> {
-        conv.backward(&mut self.machine, params, feed.clock.step(), dy, x, store)
+        conv.backward(&mut self.machine, params, &mut self.lessons, dy, x, store)
     }
 
     fn pool_forward(
@@ -183,7 +218,7 @@ impl<M: Machine> Kernels for Cuda<M> {
         store: Store,
     ) -> Result<()> {
         let (x, winners, window) = (x.read(), pool.winners.write(), pool.window);
-        self.machine.launch(y.quads(), PoolForward { x, y: y.write(), winners, window, store })
+        self.machine.launch(y.packs(), PoolForward { x, y: y.write(), winners, window, store })
     }
 
     fn pool_backward(
@@ -194,7 +229,7 @@ impl<M: Machine> Kernels for Cuda<M> {
         store: Store,
     ) -> Result<()> {
         let (dy, winners, window) = (dy.read(), pool.winners.read(), pool.window);
-        self.machine.launch(x.quads(), PoolBackward { dy, winners, x: x.write(), window, store })
+        self.machine.launch(x.packs(), PoolBackward { dy, winners, x: x.write(), window, store })
     }
 
     fn average_forward(
@@ -205,7 +240,7 @@ impl<M: Machine> Kernels for Cuda<M> {
         store: Store,
     ) -> Result<()> {
         let (x, window) = (x.read(), axes(window)?);
-        self.machine.launch(y.quads(), AverageForward { x, y: y.write(), window, store })
+        self.machine.launch(y.packs(), AverageForward { x, y: y.write(), window, store })
     }
 
     fn average_backward(
@@ -216,12 +251,12 @@ impl<M: Machine> Kernels for Cuda<M> {
         store: Store,
     ) -> Result<()> {
         let (dy, window) = (dy.read(), axes(window)?);
-        self.machine.launch(x.quads(), AverageBackward { dy, x: x.write(), window, store })
+        self.machine.launch(x.packs(), AverageBackward { dy, x: x.write(), window, store })
     }
 
     fn centre(&mut self, mean: &Param, x: &Maps, y: &mut Maps, store: Store) -> Result<()> {
         let (mean, x) = (mean.value.read(), x.read());
-        self.machine.launch(y.quads(), Centre { mean, x, y: y.write(), store })
+        self.machine.launch(y.packs(), Centre { mean, x, y: y.write(), store })
     }
 
     fn upsample_forward(
@@ -231,8 +266,8 @@ impl<M: Machine> Kernels for Cuda<M> {
         y: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        let (x, factors) = (x.read(), [word(rows)?, word(columns)?]);
-        self.machine.launch(y.quads(), UpsampleForward { x, y: y.write(), factors, store })
+        let (x, factors) = (x.read(), [word(rows)?, word(columns)?].map(Divisor::new));
+        self.machine.launch(y.packs(), UpsampleForward { x, y: y.write(), factors, store })
     }
 
     fn upsample_backward(
@@ -242,8 +277,8 @@ impl<M: Machine> Kernels for Cuda<M> {
         x: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        let (dy, factors) = (dy.read(), [word(rows)?, word(columns)?]);
-        self.machine.launch(x.quads(), UpsampleBackward { dy, x: x.write(), factors, store })
+        let (dy, factors) = (dy.read(), [word(rows)?, word(columns)?].map(Divisor::new));
+        self.machine.launch(x.packs(), UpsampleBackward { dy, x: x.write(), factors, store })
     }
 
     fn norm_forward(
@@ -262,12 +297,12 @@ impl<M: Machine> Kernels for Cuda<M> {
         &mut self,
         norm: &mut Norm,
         params: &mut NormParams<Param>,
-        feed: &Feed,
+        _feed: &Feed,
         dy: &Maps,
         x: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        norm.backward(&mut self.machine, params, feed.clock.step(), dy, x, store)
+        norm.backward(&mut self.machine, params, &mut self.lessons, dy, x, store)
     }
 
     fn dropout(
@@ -278,8 +313,8 @@ impl<M: Machine> Kernels for Cuda<M> {
         to: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        let (items, from, to, step) = (to.quads(), from.read(), to.write(), feed.clock.step());
-        self.machine.launch(items, Mask { from, to, step, threshold, scale, salt, store })
+        let (items, from, to, now) = (to.packs(), from.read(), to.write(), feed.now.read());
+        self.machine.launch(items, Mask { from, to, now, threshold, scale, salt, store })
     }
 
     fn cross_entropy(&mut self, feed: &mut Feed, logits: &mut Maps, store: Store) -> Result<()> {

@@ -140,7 +140,7 @@ impl Kernels for Portable {
         Ok(Param::new(self.zeros((maps, 1))?, rule))
     }
 
-    fn samples<'a>(&mut self, samples: Samples<'a>) -> Result<Samples<'a>> {
+    fn samples<'a>(&mut self, samples: Samples<'a>, _: usize) -> Result<Samples<'a>> {
         Ok(samples)
     }
 

@@ -1,80 +1,65 @@
-//! Convolutions, their transposes and dense layers: a library's product between two fused kernels.
+//! Convolutions, their transposes and dense layers: a library's products, and the kernels around
+//! them.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::geometry::{Convolution, Pass};
-use super::launches::{Finish, Frame, Step};
+use super::geometry::{Geometry, Method};
+use super::launches::{Finish, Outlet, Refold, Unfold};
+use super::lessons::Lessons;
 use super::machine::Machine;
-use super::maps::{Extent, Maps, View};
+use super::maps::{Divisor, Maps, View};
 use super::memory::{Buffer, In, Out};
 use super::param::Param;
-use super::sums::{FAN_IN, Sums};
-use crate::error::Result;
-use crate::kernels::{ConvParams, ConvShape, Store};
-use crate::solver::Rule;
+use super::product::{Epilogue, Operands, Pass, Product};
+use super::sums::{FAN_IN, Sums, Table};
+use crate::error::{Error, Result};
+use crate::kernels::{ConvParams, Store};
 
 /// Memory that holds nothing between two calls, so that all layers of a network share it.
 #[derive(Default)]
 pub struct Scratch {
-    /// The covered maps in their frame.
-    framed: Buffer,
-    /// Maps that a product has made, before they are cropped and stored.
+    /// Maps that a product has made, before they are stored.
     product: Buffer,
-    /// The gradient of the filter.
-    gradient: Buffer,
-    /// cuDNN's own.
+    /// The libraries' own.
     workspace: Buffer,
 }
 
 pub struct Conv<M: Machine> {
-    products: Products<M>,
-    transposed: bool,
+    pub geometry: Geometry,
+    tf32: bool,
+    /// Each product that has been asked for, and how to compute it.
+    plans: Vec<(Product, Option<M::Plan>)>,
+    /// The covered maps, if they are unfolded.
+    patches: Buffer,
+    /// The gradient of the filter.
+    gradient: Buffer,
     bias_sums: Sums,
     scratch: Arc<Mutex<Scratch>>,
-}
-
-/// The three products of one layer.
-struct Products<M: Machine> {
-    convolution: Convolution,
-    /// A dense layer needs none.
-    plan: Option<M::Plan>,
 }
 
 impl<M: Machine> Conv<M> {
     /// Grows `scratch` to what this layer needs.
     pub fn new(
         machine: &mut M,
-        batch: usize,
-        shape: ConvShape,
+        geometry: Geometry,
         tf32: bool,
         scratch: Arc<Mutex<Scratch>>,
     ) -> Result<Conv<M>> {
-        let convolution = Convolution::new(batch, shape, tf32)?;
-        let Convolution { filter, covered, places, .. } = convolution;
-        let planned = (!convolution.is_dense()).then(|| machine.plan(convolution)).transpose()?;
-        let (plan, workspace) = planned.unzip();
-        let output = Extent::new(batch, shape.output)?;
-        {
-            let mut room = lock(&scratch);
-            if covered != Extent::new(batch, shape.sides().0)? {
-                room.framed.reserve(machine, covered.bytes())?;
-            }
-            room.product.reserve(machine, covered.bytes().max(places.bytes()))?;
-            room.gradient.reserve(machine, filter.bytes())?;
-            room.workspace.reserve(machine, workspace.unwrap_or(0))?;
-        }
+        lock(&scratch).product.reserve(machine, geometry.product_bytes())?;
+        lock(&scratch).workspace.reserve(machine, geometry.workspace())?;
+        let (covered, places) = (geometry.convolution.covered, geometry.convolution.places);
+        let output = if geometry.transposed { covered } else { places };
+        let patches = if let Method::Unfolded(of) = geometry.method { of.bytes() } else { 0 };
         Ok(Conv {
-            products: Products { convolution, plan },
-            transposed: shape.transposed,
-            // The solver adds up the last few rows itself, which saves a launch.
-            bias_sums: Sums::new(machine, output.pixels(), output.depth, FAN_IN)?,
+            geometry,
+            tf32,
+            plans: Vec::new(),
+            patches: Buffer::zeros::<u8>(machine, patches)?,
+            gradient: Buffer::zeros::<u8>(machine, geometry.filter.extent.bytes())?,
+            // The solver adds up the last rows itself, which saves a launch.
+            bias_sums: Sums::new(machine, output.pixels(), output.depth, 2 * FAN_IN)?,
             scratch,
         })
-    }
-
-    pub fn filter(&self, machine: &mut M, rule: Rule) -> Result<Param> {
-        let Convolution { filter, places, .. } = self.products.convolution;
-        Param::new(machine, filter, places.channels, Some(rule))
     }
 
     pub fn forward(
@@ -85,86 +70,132 @@ impl<M: Machine> Conv<M> {
         y: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        let Scratch { framed, product, workspace, .. } = &mut *lock(&self.scratch);
-        let (pass, x) = match self.transposed {
-            false => (Pass::Gather, self.products.frame(machine, x, framed)?),
-            true => (Pass::Scatter, x.buffer.read()),
+        let (pass, x) = match self.geometry.transposed {
+            false => (Pass::Gather, self.unfold(machine, x)?),
+            true => (Pass::Scatter, x.buffer.clone()),
         };
-        self.products.run(machine, pass, [filter.value.read(), x], product.write(), workspace)?;
-        self.products.finish(machine, pass, product, bias.value.read(), y, store)
+        self.store(machine, pass, [filter.operand(), x.read()], Some(bias), y, store)
     }
 
     pub fn backward(
         &mut self,
         machine: &mut M,
-        ConvParams { filter, bias }: &mut ConvParams<Param>,
-        step: Step,
+        ConvParams { filter, bias }: &ConvParams<Param>,
+        lessons: &mut Lessons,
         dy: &Maps,
         x: &mut Maps,
         store: Option<Store>,
     ) -> Result<()> {
-        let Conv { products, transposed, bias_sums, scratch } = self;
-        let Scratch { framed, product, gradient, workspace } = &mut *lock(scratch);
-        let (covered, places) = if *transposed { (dy, &*x) } else { (&*x, dy) };
-        let (covered, places) = (products.frame(machine, covered, framed)?, places.buffer.read());
-        products.run(machine, Pass::Correlate, [covered, places], gradient.write(), workspace)?;
-        if let Some(store) = store {
-            let (pass, dy) =
-                if *transposed { (Pass::Gather, covered) } else { (Pass::Scatter, places) };
-            products.run(machine, pass, [filter.value.read(), dy], product.write(), workspace)?;
-            products.finish(machine, pass, product, In::NONE, x, store)?;
-        }
-        filter.learn(
-            machine,
-            gradient.read().slice(0..products.convolution.filter.bytes()),
-            step,
-        )?;
-        let bias_gradient = bias_sums.fold(machine, dy.buffer.read())?;
-        bias.learn(machine, bias_gradient, step)
-    }
-}
+        let element = dy.extent.element;
+        // First, while the cache still holds what the layer above has written.
+        let table = Table { buffer: dy.buffer.clone(), element };
+        lessons.add(bias, self.bias_sums.fold(machine, table)?);
 
-impl<M: Machine> Products<M> {
-    /// The covered `maps` as a product reads them. They are copied only if they need a frame.
-    fn frame<'a>(&self, machine: &mut M, maps: &'a Maps, room: &'a mut Buffer) -> Result<In<'a>> {
-        let Convolution { covered: extent, corner, .. } = self.convolution;
-        if maps.extent == extent {
-            return Ok(maps.buffer.read());
-        }
-        let to = View { quads: room.write(), extent };
-        machine.launch(extent.quads(), Frame { from: maps.read(), to, corner })?;
-        Ok(room.read())
+        let (pass, covered, places) = match (self.geometry.transposed, self.geometry.method) {
+            (true, _) => (Pass::Gather, self.unfold(machine, dy)?, x.buffer.clone()),
+            // The forward pass has left these.
+            (false, Method::Unfolded(_)) => {
+                (Pass::Scatter, self.patches.clone(), dy.buffer.clone())
+            }
+            (false, _) => (Pass::Scatter, x.buffer.clone(), dy.buffer.clone()),
+        };
+        let mut buffer = self.gradient.clone();
+        self.compute(machine, Pass::Correlate, [covered.read(), places.read()], buffer.write())?;
+        lessons.add(filter, Table { buffer, element });
+
+        let Some(store) = store else { return Ok(()) };
+        let dy = if pass == Pass::Gather { covered } else { places };
+        self.store(machine, pass, [filter.operand(), dy.read()], None, x, store)
     }
 
-    fn run(
-        &self,
+    /// The `covered` maps as a product reads them.
+    fn unfold(&mut self, machine: &mut M, covered: &Maps) -> Result<Buffer> {
+        let Geometry { method: Method::Unfolded(extent), window, .. } = self.geometry else {
+            return Ok(covered.buffer.clone());
+        };
+        let kernel = Unfold {
+            covered: covered.read(),
+            patches: View { memory: self.patches.write(), extent },
+            window,
+            taps: Divisor::new(window[0].size * window[1].size),
+            taps_in_a_row: Divisor::new(window[1].size),
+        };
+        machine.launch(extent.packs(), kernel).map(|()| self.patches.clone())
+    }
+
+    /// Stores the product of `pass`, and any `bias`, in `to`. The library does all that if it can.
+    fn store(
+        &mut self,
         machine: &mut M,
         pass: Pass,
-        operands: [In; 2],
-        result: Out,
-        workspace: &mut Buffer,
-    ) -> Result<()> {
-        match &self.plan {
-            Some(plan) => machine.convolve(plan, pass, operands, result, workspace.write()),
-            None => machine.multiply(self.convolution.gemm(pass), operands, result),
-        }
-    }
-
-    /// Stores the `product` of `pass` in `to`, without its frame and with `bias`.
-    fn finish(
-        &self,
-        machine: &mut M,
-        pass: Pass,
-        product: &Buffer,
-        bias: In,
+        [filter, maps]: [In; 2],
+        bias: Option<&Param>,
         to: &mut Maps,
         store: Store,
     ) -> Result<()> {
-        let Convolution { covered, places, corner, .. } = self.convolution;
-        let (extent, corner) =
-            if pass == Pass::Scatter { (covered, corner) } else { (places, [0; 2]) };
-        let from = View { quads: product.read(), extent };
-        machine.launch(to.quads(), Finish { from, bias, to: to.write(), corner, store })
+        let refolded = match self.geometry.method {
+            Method::Unfolded(patches) if pass == Pass::Scatter => Some(patches),
+            _ => None,
+        };
+        let epilogue = match (pass, bias, store) {
+            (_, None, Store::Plain) if refolded.is_none() => Some(Epilogue::Nothing),
+            (Pass::Gather, Some(_), Store::Plain) => Some(Epilogue::Bias),
+            (Pass::Gather, Some(_), Store::Relu) => Some(Epilogue::BiasAndRelu),
+            _ => None,
+        };
+        if let Some(epilogue) = epilogue {
+            let (bias, result) = (bias.map_or(In::NONE, Param::operand), to.buffer.write());
+            if self.try_compute(machine, pass, epilogue, [filter, maps], bias, result)? {
+                return Ok(());
+            }
+        }
+
+        let (mut product, items, extent) =
+            (lock(&self.scratch).product.clone(), to.packs(), to.extent);
+        let bias = bias.map_or(In::NONE, |bias| bias.value.read());
+        let outlet = Outlet { bias, to: to.write(), store };
+        if let Some(extent) = refolded {
+            self.compute(machine, pass, [maps, filter], product.write())?;
+            let (window, pitch) = (self.geometry.window, self.geometry.pitch());
+            let patches = View { memory: product.read(), extent };
+            machine.launch(items, Refold { patches, outlet, window, pitch })
+        } else {
+            self.compute(machine, pass, [filter, maps], product.write())?;
+            machine
+                .launch(items, Finish { product: View { memory: product.read(), extent }, outlet })
+        }
+    }
+
+    fn compute(&mut self, machine: &mut M, pass: Pass, factors: [In; 2], to: Out) -> Result<()> {
+        if self.try_compute(machine, pass, Epilogue::Nothing, factors, In::NONE, to)? {
+            return Ok(());
+        }
+        let operation = self.geometry.operation(pass);
+        Err(Error::Device(format!("NVIDIA's libraries have no repeatable way to do {operation:?}")))
+    }
+
+    /// Says whether the libraries could do it.
+    fn try_compute(
+        &mut self,
+        machine: &mut M,
+        pass: Pass,
+        epilogue: Epilogue,
+        factors: [In; 2],
+        bias: In,
+        result: Out,
+    ) -> Result<bool> {
+        let (operation, element) =
+            (self.geometry.operation(pass), self.geometry.filter.extent.element);
+        let product = Product { operation, epilogue, element, tf32: self.tf32 };
+        let known = self.plans.iter().position(|(known, _)| *known == product);
+        let place = known.unwrap_or(self.plans.len());
+        if known.is_none() {
+            self.plans.push((product, machine.plan(product, self.geometry.workspace())?));
+        }
+        let Some(plan) = &self.plans[place].1 else { return Ok(false) };
+        let mut scratch = lock(&self.scratch);
+        let workspace = scratch.workspace.write();
+        machine.compute(plan, Operands { factors, bias, result, workspace }).map(|()| true)
     }
 }
 

@@ -1,7 +1,8 @@
-//! The machine that is a GPU: one candle device with a stream of its own, and a cuDNN handle.
+//! The machine that is a GPU: one stream of a candle device, with handles of cuDNN and cuBLAS.
 
 #![allow(unsafe_code)]
 
+mod cublas;
 mod cudnn;
 pub mod discovery;
 
@@ -10,48 +11,74 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use candle_core::CudaDevice;
-use candle_core::cuda::cudarc::cublas::result::sgemm;
-use candle_core::cuda::cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
-use candle_core::cuda::cudarc::driver::{self, CudaFunction, CudaStream, LaunchConfig};
-use candle_core::cuda::cudarc::driver::{DevicePtr, DeviceRepr, PushKernelArg};
+use candle_core::cuda::cudarc::driver::{self, CudaFunction, CudaGraph, CudaStream, sys};
+use candle_core::cuda::cudarc::driver::{DevicePtr, DeviceRepr, LaunchConfig, PushKernelArg};
 
-use super::geometry::{Convolution, Gemm, Pass};
 use super::launches::{self, Kernel};
 use super::machine::Machine;
 use super::memory::{Buffer, In, Out};
+use super::product::{Operands, Operation, Product};
 use crate::error::{Error, Result};
 
 /// `cu/kernels.cu`, as the build script compiled it.
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 
-const THREADS_PER_BLOCK: u32 = 256;
+const THREADS_PER_BLOCK: u32 = 128;
 /// Enough to fill any GPU several times over. Beyond it, each thread takes more items.
-const MOST_BLOCKS: u32 = 4096;
+const MOST_BLOCKS: u32 = 8192;
+/// Freed memory up to this much is kept for the next trials. Getting it afresh is slow.
+const KEPT_MEMORY: u64 = 2 << 30;
 
-pub struct Gpu {
-    // First, so that it is destroyed while its stream and context still exist.
-    cudnn: cudnn::Handle,
+/// What the slots of one GPU share.
+pub struct Context {
     functions: HashMap<&'static str, CudaFunction>,
-    stream: Arc<CudaStream>,
     device: CudaDevice,
 }
 
-impl Gpu {
-    /// Opens a new stream on the GPU with this ordinal, and loads the fused kernels.
-    pub fn new(ordinal: usize) -> Result<Gpu> {
+impl Context {
+    /// Opens the GPU with this ordinal, and loads the fused kernels.
+    pub fn new(ordinal: usize) -> Result<Arc<Context>> {
         let device = CudaDevice::new_with_stream(ordinal)?;
-        // SAFETY: every buffer of this device is allocated, used and freed on its one stream.
+        // SAFETY: every buffer is allocated, used and freed on one stream.
         unsafe { device.disable_event_tracking() };
-        let stream = device.cuda_stream();
+        let context = device.cuda_stream().context().clone();
         // By default a waiting thread spins, and a GPU may have more slots than its host has cores.
-        stream.context().set_blocking_synchronize().during("setting how threads wait")?;
+        context.set_blocking_synchronize().during("setting how threads wait")?;
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        let mut kept = KEPT_MEMORY;
+        // SAFETY: the device is open, and this attribute is a 64-bit number.
+        unsafe {
+            driver::result::device::get_default_mem_pool(context.cu_device()).and_then(|pool| {
+                driver::result::mem_pool::set_attribute(pool, threshold, (&raw mut kept).cast())
+            })
+        }
+        .during("setting up the GPU's memory")?;
 
         let mut functions = HashMap::new();
         for &(name, _) in launches::ALL {
             let function = device.get_or_load_custom_func(&format!("run_{name}"), "fused", PTX)?;
             functions.insert(name, function.into_cuda_function());
         }
-        Ok(Gpu { cudnn: cudnn::Handle::new(&stream)?, functions, stream, device })
+        Ok(Arc::new(Context { functions, device }))
+    }
+}
+
+pub struct Gpu {
+    // First, so that they are destroyed while their stream and context still exist.
+    cudnn: cudnn::Handle,
+    cublas: cublas::Handle,
+    stream: Arc<CudaStream>,
+    context: Arc<Context>,
+}
+
+impl Gpu {
+    /// Opens a new stream. This may wait for the whole GPU, which would spoil a recording on
+    /// another stream: so all slots are made before any trains.
+    pub fn new(context: &Arc<Context>) -> Result<Gpu> {
+        let stream = context.device.cuda_stream().context().new_stream();
+        let stream = stream.during("opening a stream")?;
+        let (cudnn, cublas) = (cudnn::Handle::new(&stream)?, cublas::Handle::new()?);
+        Ok(Gpu { cudnn, cublas, stream, context: context.clone() })
     }
 
     /// The libraries work in the calling thread's context, and a slot may change threads.
@@ -72,8 +99,14 @@ struct Arguments<K>(K);
 // SAFETY: a `Kernel` is laid out as the struct that its entry point takes.
 unsafe impl<K: Kernel> DeviceRepr for Arguments<K> {}
 
+pub enum Plan {
+    Cudnn(cudnn::Plan),
+    Cublas(cublas::Plan),
+}
+
 impl Machine for Gpu {
-    type Plan = cudnn::Plan;
+    type Plan = Plan;
+    type Recording = CudaGraph;
 
     fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
         let memory = self.stream.alloc_zeros::<u8>(bytes).during("allocating memory")?;
@@ -85,9 +118,9 @@ impl Machine for Gpu {
     fn upload(&mut self, from: &[u8], to: Out) -> Result<()> {
         self.bind()?;
         let (to, stream) = (to.address(from.len()), self.stream.cu_stream());
-        // SAFETY: `to` is long enough, and `from` outlives the copy, which is waited for below.
-        unsafe { driver::result::memcpy_htod_async(to, from, stream) }.during("uploading")?;
-        self.wait()
+        // SAFETY: `to` is long enough. `from` is pageable, so the driver has taken a copy of it by
+        // the time that it returns.
+        unsafe { driver::result::memcpy_htod_async(to, from, stream) }.during("uploading")
     }
 
     fn download(&mut self, from: In, to: &mut [u8]) -> Result<()> {
@@ -106,44 +139,59 @@ impl Machine for Gpu {
             shared_mem_bytes: 0,
         };
         let arguments = Arguments(kernel);
-        let mut launch = self.stream.launch_builder(&self.functions[K::NAME]);
+        let mut launch = self.stream.launch_builder(&self.context.functions[K::NAME]);
         // SAFETY: every entry point takes its struct and then the items, and stays in its spans.
         unsafe { launch.arg(&arguments).arg(&items).launch(config) }.during(K::NAME)?;
         Ok(())
     }
 
-    fn multiply(&mut self, gemm: Gemm, [a, b]: [In; 2], c: Out) -> Result<()> {
+    fn plan(&mut self, product: Product, workspace: usize) -> Result<Option<Plan>> {
         self.bind()?;
-        let Gemm { transposed, m, n, k, lda, ldb, ldc } = gemm;
-        let [m, n, k, lda, ldb, ldc] = [m, n, k, lda, ldb, ldc].map(u32::cast_signed);
-        let [op_a, op_b] = transposed.map(|yes| if yes { CUBLAS_OP_T } else { CUBLAS_OP_N });
-        let [a_bytes, b_bytes, c_bytes] = gemm.bytes();
-        let (a, b) = (a.address(a_bytes) as *const f32, b.address(b_bytes) as *const f32);
-        let c = c.address(c_bytes) as *mut f32;
-        // cuBLAS repeats its bits as long as each stream has a handle of its own, as here.
-        let blas = self.device.cublas_handle();
-        // SAFETY: each matrix fits its span, and cuBLAS reads the two scalars before it returns.
-        unsafe { sgemm(*blas.handle(), op_a, op_b, m, n, k, &1.0, a, lda, b, ldb, &0.0, c, ldc) }
-            .during("cuBLAS's matrix product")
+        Ok(match product.operation {
+            Operation::Convolve(convolution, pass) => {
+                self.cudnn.plan(product, convolution, pass, workspace)?.map(Plan::Cudnn)
+            }
+            Operation::Multiply(gemm) => {
+                self.cublas.plan(product, gemm, workspace)?.map(Plan::Cublas)
+            }
+        })
     }
 
-    fn plan(&mut self, convolution: Convolution) -> Result<(cudnn::Plan, usize)> {
+    fn compute(&mut self, plan: &Plan, operands: Operands) -> Result<()> {
         self.bind()?;
-        let plan = self.cudnn.plan(convolution)?;
-        let workspace = plan.workspace();
-        Ok((plan, workspace))
+        match plan {
+            Plan::Cudnn(plan) => self.cudnn.compute(plan, operands),
+            Plan::Cublas(plan) => self.cublas.compute(plan, operands, &self.stream),
+        }
     }
 
-    fn convolve(
-        &mut self,
-        plan: &cudnn::Plan,
-        pass: Pass,
-        operands: [In; 2],
-        result: Out,
-        workspace: Out,
-    ) -> Result<()> {
-        self.bind()?;
-        self.cudnn.convolve(plan, pass, operands, result, workspace)
+    fn begin_recording(&mut self) -> Result<()> {
+        // In the default mode, other slots could not allocate meanwhile.
+        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        self.stream.begin_capture(mode).during("recording a step")
+    }
+
+    fn end_recording(&mut self) -> Result<CudaGraph> {
+        let graph = self.stream.end_capture(sys::CUgraphInstantiate_flags(0));
+        graph.during("recording a step")?.ok_or("it is empty").during("recording a step")
+    }
+
+    fn replay(&mut self, graph: &CudaGraph) -> Result<()> {
+        graph.launch().during("replaying a step")
+    }
+}
+
+/// One of a library's objects. cudarc's own wrappers cannot leave their thread, and panic when they
+/// are dropped after a fault.
+struct Owned<T, E> {
+    raw: *mut T,
+    destroy: unsafe fn(*mut T) -> Result<(), E>,
+}
+
+impl<T, E> Drop for Owned<T, E> {
+    fn drop(&mut self) {
+        // SAFETY: `destroy` is for this type, and nothing else holds `raw`.
+        let _ = unsafe { (self.destroy)(self.raw) };
     }
 }
 

@@ -1,7 +1,7 @@
 //! The arguments of each fused kernel, field for field as the files in `cu/` declare and explain
 //! them. A kernel's items are those of the comment there.
 
-use super::maps::{MapsIn, MapsOut};
+use super::maps::{Divisor, Element, MapsIn, MapsOut};
 use super::memory::{In, Out};
 use crate::kernels::Store;
 
@@ -36,39 +36,67 @@ macro_rules! kernels {
     };
 }
 
-#[derive(Clone, Copy)]
+/// How many arrays one launch of [`Learn`] can move.
+pub const UPDATES: usize = 12;
+
+#[derive(Default)]
 #[repr(C)]
-pub struct Step<'a> {
-    pub cues: In<'a>,
-    pub cursor: In<'a>,
+pub struct Table<'a> {
+    pub memory: In<'a>,
+    pub element: Element,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Update<'a> {
+    pub gradient: Table<'a>,
+    pub value: Out<'a>,
+    pub moments: [Out<'a>; 2],
+    pub rounded: Out<'a>,
+    pub decay: f32,
+    pub momentum: f32,
+    pub boost: f32,
 }
 
 #[repr(C)]
-pub struct Weights<'a> {
-    pub gradient: In<'a>,
-    pub value: Out<'a>,
-    pub step: Step<'a>,
-    pub decay: f32,
+pub struct Outlet<'a> {
+    pub bias: In<'a>,
+    pub to: MapsOut<'a>,
+    pub store: Store,
+}
+
+#[repr(C)]
+pub struct Ledger<'a> {
+    pub now: In<'a>,
+    pub verdicts: Out<'a>,
+    pub cursor: Out<'a>,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Axis {
     pub size: u32,
-    pub stride: u32,
     pub before: u32,
+    pub stride: Divisor,
 }
 
 kernels! {
     // conv.cuh
-    Frame { from: MapsIn<'a>, to: MapsOut<'a>, corner: [u32; 2] }
-    Finish { from: MapsIn<'a>, bias: In<'a>, to: MapsOut<'a>, corner: [u32; 2], store: Store }
+    Finish { product: MapsIn<'a>, outlet: Outlet<'a> }
+    Unfold {
+        covered: MapsIn<'a>,
+        patches: MapsOut<'a>,
+        window: [Axis; 2],
+        taps: Divisor,
+        taps_in_a_row: Divisor,
+    }
+    Refold { patches: MapsIn<'a>, outlet: Outlet<'a>, window: [Axis; 2], pitch: u32 }
 
     // dropout.cuh
     Mask {
         from: MapsIn<'a>,
         to: MapsOut<'a>,
-        step: Step<'a>,
+        now: In<'a>,
         threshold: u32,
         scale: f32,
         salt: u32,
@@ -80,19 +108,14 @@ kernels! {
         pixels: In<'a>,
         labels: In<'a>,
         picks: In<'a>,
-        step: Step<'a>,
+        cues: In<'a>,
+        cursor: In<'a>,
         input: MapsOut<'a>,
         batch_labels: Out<'a>,
+        now: Out<'a>,
     }
     Centre { mean: In<'a>, x: MapsIn<'a>, y: MapsOut<'a>, store: Store }
-    Advance { cursor: Out<'a> }
-    CrossEntropy {
-        logits: MapsOut<'a>,
-        labels: In<'a>,
-        step: Step<'a>,
-        verdicts: Out<'a>,
-        store: Store,
-    }
+    CrossEntropy { logits: MapsOut<'a>, labels: In<'a>, ledger: Ledger<'a>, store: Store }
     SquaredError {
         target: MapsIn<'a>,
         output: MapsOut<'a>,
@@ -100,7 +123,7 @@ kernels! {
         parts: u32,
         store: Store,
     }
-    TotalError { errors: In<'a>, step: Step<'a>, verdicts: Out<'a>, parts: u32, batch: u32 }
+    TotalError { errors: In<'a>, ledger: Ledger<'a>, parts: u32, batch: u32 }
 
     // norm.cuh
     NormMoments { x: MapsIn<'a>, sums: Out<'a> }
@@ -149,20 +172,18 @@ kernels! {
     }
     AverageForward { x: MapsIn<'a>, y: MapsOut<'a>, window: [Axis; 2], store: Store }
     AverageBackward { dy: MapsIn<'a>, x: MapsOut<'a>, window: [Axis; 2], store: Store }
-    UpsampleForward { x: MapsIn<'a>, y: MapsOut<'a>, factors: [u32; 2], store: Store }
-    UpsampleBackward { dy: MapsIn<'a>, x: MapsOut<'a>, factors: [u32; 2], store: Store }
+    UpsampleForward { x: MapsIn<'a>, y: MapsOut<'a>, factors: [Divisor; 2], store: Store }
+    UpsampleBackward { dy: MapsIn<'a>, x: MapsOut<'a>, factors: [Divisor; 2], store: Store }
 
     // solver.cuh
-    Adam {
-        weights: Weights<'a>,
-        mean: Out<'a>,
-        square: Out<'a>,
+    Learn {
+        updates: [Update<'a>; UPDATES],
+        now: In<'a>,
         mean_share: f32,
         square_share: f32,
         epsilon: f32,
     }
-    Sgd { weights: Weights<'a>, history: Out<'a>, momentum: f32, boost: f32 }
 
     // sums.cuh
-    Fold { from: In<'a>, to: Out<'a> }
+    Fold { from: Table<'a>, to: Out<'a> }
 }

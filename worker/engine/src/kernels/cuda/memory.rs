@@ -2,18 +2,20 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::machine::Machine;
 use crate::error::Result;
 
-/// An allocation on a machine. The default one is empty, and belongs to none.
-#[derive(Default)]
+/// An allocation on a machine. A clone names the same memory, and keeps it alive. The default one
+/// is empty, and belongs to no machine.
+#[derive(Clone, Default)]
 pub struct Buffer {
     address: u64,
     bytes: usize,
-    _owner: Option<Box<dyn Send>>,
+    owner: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Buffer {
@@ -24,8 +26,8 @@ impl Buffer {
     /// The `bytes` bytes at `address` must be this buffer's alone until it drops `owner`, and
     /// dropping `owner` must not free them under work that is already queued.
     #[allow(unsafe_code)]
-    pub unsafe fn new(address: u64, bytes: usize, owner: impl Send + 'static) -> Buffer {
-        Buffer { address, bytes, _owner: Some(Box::new(owner)) }
+    pub unsafe fn new(address: u64, bytes: usize, owner: impl Send + Sync + 'static) -> Buffer {
+        Buffer { address, bytes, owner: Some(Arc::new(owner)) }
     }
 
     /// Room for `count` of `T`, all zero.
@@ -42,6 +44,13 @@ impl Buffer {
             *self = machine.allocate(bytes)?;
         }
         Ok(())
+    }
+
+    /// The given bytes of the buffer. It panics unless they lie within it.
+    pub fn part(&self, bytes: Range<usize>) -> Buffer {
+        assert!(bytes.start <= bytes.end);
+        let address = self.read().address(bytes.end) + bytes.start as u64;
+        Buffer { address, bytes: bytes.len(), owner: self.owner.clone() }
     }
 
     /// Sets the start of the buffer.
@@ -84,6 +93,12 @@ impl In<'_> {
     pub const NONE: Self = Span { address: 0, bytes: 0, borrow: PhantomData };
 }
 
+impl<B> Default for Span<B> {
+    fn default() -> Span<B> {
+        Span { address: 0, bytes: 0, borrow: PhantomData }
+    }
+}
+
 impl<B> Span<B> {
     pub fn bytes(&self) -> usize {
         self.bytes as usize
@@ -93,15 +108,5 @@ impl<B> Span<B> {
     pub fn address(&self, bytes: usize) -> u64 {
         assert!(bytes <= self.bytes(), "{bytes} bytes are needed of a span of {}", self.bytes);
         self.address
-    }
-
-    /// The given bytes of the span. It panics unless they lie within it.
-    pub fn slice(self, bytes: Range<usize>) -> Self {
-        assert!(bytes.start <= bytes.end);
-        Span {
-            address: self.address(bytes.end) + bytes.start as u64,
-            bytes: bytes.len() as u64,
-            ..self
-        }
     }
 }

@@ -1,17 +1,17 @@
 //! Batch normalisation: each pass sums two numbers for each map, then rewrites the maps.
 
-use swarmtune_shared::images::Shape;
-
-use super::launches::{
-    NormBackward, NormForward, NormGradients, NormMoments, NormStatistics, Step,
-};
+use super::launches::{NormBackward, NormForward, NormGradients, NormMoments, NormStatistics};
+use super::lessons::Lessons;
 use super::machine::Machine;
-use super::maps::{Extent, Maps, Quad};
-use super::memory::{Buffer, In};
+use super::maps::{Extent, Maps, Pack};
+use super::memory::Buffer;
 use super::param::Param;
-use super::sums::{FAN_IN, Sums};
+use super::sums::{Sums, Table};
 use crate::error::Result;
 use crate::kernels::{Mode, NORM_EPSILON, NORM_MOMENTUM, NormParams, Store};
+
+/// The pixels that one item starts a sum with.
+const PIXELS: u32 = 16;
 
 pub struct Norm {
     /// The table that the sums start in, and the items that fill it.
@@ -23,14 +23,13 @@ pub struct Norm {
 }
 
 impl Norm {
-    pub fn new(machine: &mut impl Machine, batch: usize, shape: Shape) -> Result<Norm> {
-        let extent = Extent::new(batch, shape)?;
-        let (rows, width) = (extent.pixels().div_ceil(FAN_IN), 2 * extent.depth);
+    pub fn new(machine: &mut impl Machine, extent: Extent) -> Result<Norm> {
+        let (rows, width) = (extent.pixels().div_ceil(PIXELS), 2 * extent.depth);
         Ok(Norm {
-            pairs: Buffer::zeros::<Quad>(machine, (rows * width) as usize)?,
+            pairs: Buffer::zeros::<Pack>(machine, (rows * width) as usize)?,
             items: rows * extent.depth,
             sums: Sums::new(machine, rows, width, 1)?,
-            scaling: Buffer::zeros::<Quad>(machine, width as usize)?,
+            scaling: Buffer::zeros::<Pack>(machine, width as usize)?,
         })
     }
 
@@ -45,15 +44,15 @@ impl Norm {
     ) -> Result<()> {
         let x = x.read();
         let totals = match mode {
-            Mode::Inference => In::NONE,
+            Mode::Inference => Buffer::default(),
             Mode::Training => {
                 machine.launch(self.items, NormMoments { x, sums: self.pairs.write() })?;
-                self.sums.fold(machine, self.pairs.read())?
+                self.sums.fold(machine, Table::of_f32(self.pairs.clone()))?.buffer
             }
         };
         let statistics = NormStatistics {
             x,
-            totals,
+            totals: totals.read(),
             running_mean: params.mean.value.write(),
             running_variance: params.variance.value.write(),
             scaling: self.scaling.write(),
@@ -63,27 +62,28 @@ impl Norm {
         machine.launch(x.extent.depth, statistics)?;
         let (scale, shift) = (params.scale.value.read(), params.shift.value.read());
         let scaling = self.scaling.read();
-        machine.launch(y.quads(), NormForward { x, scaling, scale, shift, y: y.write(), store })
+        machine.launch(y.packs(), NormForward { x, scaling, scale, shift, y: y.write(), store })
     }
 
     pub fn backward(
         &mut self,
         machine: &mut impl Machine,
-        params: &mut NormParams<Param>,
-        step: Step,
+        params: &NormParams<Param>,
+        lessons: &mut Lessons,
         dy: &Maps,
         x: &mut Maps,
         store: Store,
     ) -> Result<()> {
         let (dy, scaling, sums) = (dy.read(), self.scaling.read(), self.pairs.write());
         machine.launch(self.items, NormGradients { x: x.read(), dy, scaling, sums })?;
-        let totals = self.sums.fold(machine, self.pairs.read())?;
-        let half = totals.bytes() / 2;
-        let (d_shift, d_scale) = (totals.slice(0..half), totals.slice(half..2 * half));
+        let totals = self.sums.fold(machine, Table::of_f32(self.pairs.clone()))?.buffer;
+        let half = totals.read().bytes() / 2;
+        let (d_shift, d_scale) = (totals.part(0..half), totals.part(half..2 * half));
+        lessons.add(&params.shift, Table::of_f32(d_shift.clone()));
+        lessons.add(&params.scale, Table::of_f32(d_scale.clone()));
 
-        let (items, scale, x) = (x.quads(), params.scale.value.read(), x.write());
-        machine.launch(items, NormBackward { dy, scaling, scale, d_shift, d_scale, x, store })?;
-        params.scale.learn(machine, d_scale, step)?;
-        params.shift.learn(machine, d_shift, step)
+        let (d_shift, d_scale) = (d_shift.read(), d_scale.read());
+        let (items, scale, x) = (x.packs(), params.scale.value.read(), x.write());
+        machine.launch(items, NormBackward { dy, scaling, scale, d_shift, d_scale, x, store })
     }
 }

@@ -1,11 +1,7 @@
-//! Restates a layer in the terms of cuDNN, which pads both ends of a side alike, or of cuBLAS.
+//! What is asked of cuDNN and cuBLAS.
 
-use swarmtune_shared::images::Shape;
-use swarmtune_shared::network::{Axis, Window};
-
-use super::maps::{Extent, word};
-use crate::error::Result;
-use crate::kernels::ConvShape;
+use super::maps::{Element, Extent};
+use super::memory::{In, Out};
 
 /// One of the three products of a convolution. Each finds one of its arrays from the other two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,67 +25,23 @@ impl Pass {
     }
 }
 
-/// A cross-correlation with symmetric padding. Pairs are `[rows, columns]`.
+/// A cross-correlation. Pairs are `[rows, columns]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Convolution {
     /// One image for each lane of `places`, with the lanes of `covered`.
     pub filter: Extent,
-    /// The maps that the window slides over, in their frame.
+    /// The maps that the window slides over.
     pub covered: Extent,
     /// The maps with a pixel for each place of the window.
     pub places: Extent,
     pub stride: [u32; 2],
-    pub padding: [u32; 2],
-    /// Where the layer's own maps start within `covered`. The rest of it is a frame of zeros, which
-    /// is the padding that one end of a side has beyond the other's.
-    pub corner: [u32; 2],
-    /// Whether cuDNN may round what it multiplies to TF32. A dense layer is never rounded.
-    pub tf32: bool,
+    /// The padding at the start of each side.
+    pub before: [u32; 2],
+    /// The padding at its end.
+    pub after: [u32; 2],
 }
 
-impl Convolution {
-    pub fn new(batch: usize, shape: ConvShape, tf32: bool) -> Result<Convolution> {
-        let ((covered, places), Window { rows, columns }) = (shape.sides(), shape.window);
-        let both = |size: fn(Axis) -> usize| -> Result<_> {
-            Ok([word(size(rows))?, word(size(columns))?])
-        };
-        let framed = |side: usize, axis: Axis| side + axis.before.abs_diff(axis.after);
-        let (height, width) = (framed(covered.height, rows), framed(covered.width, columns));
-        let places = Extent::new(batch, places)?;
-        let filter = Shape { height: rows.size, width: columns.size, ..covered };
-        Ok(Convolution {
-            filter: Extent::new(places.lanes() as usize, filter)?,
-            covered: Extent::new(batch, Shape { height, width, ..covered })?,
-            places,
-            stride: both(|axis| axis.stride)?,
-            padding: both(|axis| axis.before.min(axis.after))?,
-            corner: both(|axis| axis.before.saturating_sub(axis.after))?,
-            tf32,
-        })
-    }
-
-    /// Whether the window has one place, which covers everything. Then each image is one vector.
-    pub fn is_dense(&self) -> bool {
-        let Convolution { filter, covered, .. } = self;
-        (filter.height, filter.width) == (covered.height, covered.width) && self.padding == [0, 0]
-    }
-
-    /// A pass of a dense layer. cuBLAS is column-major, so it sees each image as a column: the
-    /// filter is `features × units`, `covered` is `features × batch` and `places` `units × batch`.
-    pub fn gemm(&self, pass: Pass) -> Gemm {
-        let (batch, units) = (self.places.images, self.places.lanes());
-        let features = self.covered.height * self.covered.width * self.covered.lanes();
-        let (transposed, m, n, k) = match pass {
-            Pass::Gather => ([true, false], units, batch, features),
-            Pass::Scatter => ([false, false], features, batch, units),
-            Pass::Correlate => ([false, true], features, units, batch),
-        };
-        let ([lda, ldb], ldc) = pass.roles(features, features, units);
-        Gemm { transposed, m, n, k, lda, ldb, ldc }
-    }
-}
-
-/// The arguments of BLAS's `C = op(A) · op(B)`, for matrices with no gaps between their columns.
+/// The arguments of BLAS's `C = op(A) · op(B)`, whose matrices are stored column by column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gemm {
     /// Whether `op` transposes A, and B.
@@ -100,19 +52,75 @@ pub struct Gemm {
     pub n: u32,
     /// The terms of each sum.
     pub k: u32,
-    /// The rows of A as it is stored.
-    pub lda: u32,
-    /// The rows of B as it is stored.
-    pub ldb: u32,
-    /// The rows of C as it is stored.
-    pub ldc: u32,
+    /// The numbers from one column of C to the next. A and B have no gaps.
+    pub pitch: u32,
 }
 
 impl Gemm {
-    /// The bytes that BLAS may touch of A, B and C.
-    pub fn bytes(self) -> [usize; 3] {
-        let Gemm { transposed: [a, b], m, n, k, lda, ldb, ldc } = self;
-        [(lda, if a { m } else { k }), (ldb, if b { k } else { n }), (ldc, n)]
-            .map(|(rows, columns)| rows as usize * columns as usize * size_of::<f32>())
+    /// The rows, columns and pitch of A, B and C as they are stored.
+    pub fn stored(self) -> [[u32; 3]; 3] {
+        let Gemm { transposed: [a, b], m, n, k, pitch } = self;
+        [
+            if a { [k, m, k] } else { [m, k, m] },
+            if b { [n, k, n] } else { [k, n, k] },
+            [m, n, pitch],
+        ]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Convolve(Convolution, Pass),
+    Multiply(Gemm),
+}
+
+/// What a library does to a result before it stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Epilogue {
+    Nothing,
+    /// Adds a number to each map, or to each row of C.
+    Bias,
+    BiasAndRelu,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Product {
+    pub operation: Operation,
+    pub epilogue: Epilogue,
+    /// That of all its arrays. Sums are in `f32`.
+    pub element: Element,
+    /// Whether `f32` factors may be rounded to TF32.
+    pub tf32: bool,
+}
+
+/// The memory of a product.
+pub struct Operands<'a> {
+    pub factors: [In<'a>; 2],
+    /// It is read only by an epilogue.
+    pub bias: In<'a>,
+    pub result: Out<'a>,
+    pub workspace: Out<'a>,
+}
+
+impl Product {
+    /// The bytes of the two factors, the bias and the result.
+    pub fn bytes(self) -> [usize; 4] {
+        let ([first, second, result], maps) = match self.operation {
+            Operation::Convolve(Convolution { filter, covered, places, .. }, pass) => {
+                let ([first, second], result) = pass.roles(filter, covered, places);
+                ([first, second, result].map(Extent::values), result.lanes())
+            }
+            Operation::Multiply(gemm) => {
+                (gemm.stored().map(|[_, columns, pitch]| columns as usize * pitch as usize), gemm.m)
+            }
+        };
+        let bias = if self.epilogue == Epilogue::Nothing { 0 } else { maps as usize };
+        [first, second, bias, result].map(|values| values * self.element.bytes())
+    }
+
+    /// The addresses of the same four. It panics unless each span is long enough.
+    pub fn addresses(self, Operands { factors: [a, b], bias, result, .. }: &Operands) -> [u64; 4] {
+        let bytes = self.bytes();
+        [a.address(bytes[0]), b.address(bytes[1]), bias.address(bytes[2]), result.address(bytes[3])]
     }
 }

@@ -33,17 +33,18 @@ pub fn slots<T: Kernels, P: Kernels>(
     }
 }
 
-/// Checks the first of the kernels before it makes the others, which are alike.
+/// Checks the first two of the kernels before it makes the others, which are alike.
 fn checked<K: Kernels>(
     count: usize,
     mut make: impl FnMut() -> Result<K>,
 ) -> Result<Vec<Slot>, Vec<String>> {
     let mut make = || make().map_err(|error| vec![error.to_string()]);
-    let mut first = make()?;
-    let failures = check::run(&mut first, Depth::StartUp).failures;
+    let (mut first, mut second) = (make()?, make()?);
+    let mut failures = check::run(&mut first, Depth::StartUp).failures;
+    failures.extend(check::repeats::failures(&mut first, &mut second));
     if !failures.is_empty() {
         return Err(failures);
     }
-    let all = std::iter::once(Ok(first)).chain(std::iter::repeat_with(make));
+    let all = [Ok(first), Ok(second)].into_iter().chain(std::iter::repeat_with(make));
     all.take(count).map(|kernels| kernels.map(Slot::new)).collect()
 }

@@ -1,8 +1,11 @@
 //! Runs the CUDA kernels on the host, against the reference.
 
 mod host;
+mod products;
 
+use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::{Block, ConvSpec, Layer, Network, PoolSpec, Window};
@@ -10,11 +13,13 @@ use swarmtune_shared::plan::{Plan, Precision, Schedule, Solver};
 use swarmtune_shared::random::Seed;
 
 use self::host::Host;
-use super::geometry::Convolution;
+use super::geometry::Geometry;
 use super::launches::{self, Fold};
 use super::machine::Machine;
-use super::maps::Quad;
+use super::maps::{Element, Pack};
 use super::memory::Buffer;
+use super::product::Convolution;
+use super::sums::Table;
 use super::{Cuda, start};
 use crate::check::cases::{self, Case, Kind, LayerCase, Limits};
 use crate::check::trace::{self, Noise};
@@ -25,7 +30,7 @@ use crate::node::{Node, Setting};
 use crate::samples::Pick;
 use crate::trainer::Train;
 use crate::training::Training;
-use crate::{Device, Error};
+use crate::{Device, Error, Samples};
 
 const ADAM: Solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };
 const IMAGE: Shape = Shape { channels: 3, height: 7, width: 6 };
@@ -55,7 +60,8 @@ pub fn random_convolutions(count: u64) -> impl Iterator<Item = Convolution> {
             unreachable!("this kind of case is a convolution")
         };
         let shape = ConvShape { input, output, window, transposed: false };
-        Convolution::new(setting.batch, shape, true).unwrap()
+        let element = [Element::F32, Element::Bf16][seed as usize % 2];
+        Geometry::new(setting.batch, shape, element).unwrap().convolution
     })
 }
 
@@ -79,7 +85,12 @@ fn every_kernel_agrees_with_the_reference_on_random_shapes() {
         for case in
             seeds.flat_map(|seed| Kind::ALL.map(|kind| cases::random(kind, limits, Seed(seed))))
         {
-            assert_eq!(check::failures(&mut kernels, &case), [""; 0]);
+            for (case, fuses) in
+                [(case.clone(), false), (case.clone(), true), (case.in_bf16(), true)]
+            {
+                kernels.machine.fuses = fuses;
+                assert_eq!(check::failures(&mut kernels, &case), [""; 0]);
+            }
         }
     }
 }
@@ -144,7 +155,8 @@ fn rust_and_cpp_agree_on_the_size_of_each_kernels_arguments() {
 #[test]
 fn a_kernel_is_stopped_at_the_end_of_a_span() {
     let mut host = host!();
-    let [from, mut to] = [8, 2].map(|quads| Buffer::zeros::<Quad>(&mut host, quads).unwrap());
+    let [from, mut to] = [8, 2].map(|packs| Buffer::zeros::<Pack>(&mut host, packs).unwrap());
+    let from = Table::of_f32(from);
     assert!(host.launch(2, Fold { from: from.read(), to: to.write() }).is_ok());
     assert!(host.launch(3, Fold { from: from.read(), to: to.write() }).is_err());
 }
@@ -156,12 +168,11 @@ fn steps_neither_allocate_nor_copy_and_a_trial_frees_all_its_memory() {
         let noise = Noise::new(IMAGE, 3, 10, plan.seed);
         let [one_step, five_steps] = [1, 5].map(|steps| {
             let mut kernels = Cuda::new(host.clone());
-            let before = Arc::strong_count(&host.allocations);
             let mut training = Training::new(&mut kernels, &plan, noise.samples()).unwrap();
             training.run(steps).unwrap();
-            assert!(Arc::strong_count(&host.allocations) > before);
+            assert!(host.allocated.load(Relaxed) > 0);
             drop(training);
-            assert_eq!(Arc::strong_count(&host.allocations), before);
+            assert_eq!(host.allocated.load(Relaxed), 0);
             kernels.machine.transfers
         });
         assert_eq!(one_step, five_steps);
@@ -225,13 +236,73 @@ fn samples_that_take_several_uploads_arrive_in_order() {
     // A piece holds 342 of these images.
     let picks = [0, 341, 342, 683, 684, 699];
     let mut kernels = Cuda::new(host!());
-    let samples = kernels.samples(noise.samples()).unwrap();
+    let samples = kernels.samples(noise.samples(), 6).unwrap();
     let (mut feed, mut input) = (kernels.feed(6, 1).unwrap(), kernels.maps(6, shape).unwrap());
     kernels.begin_stretch(&mut feed, &[Default::default()], &picks.map(Pick::plain)).unwrap();
     kernels.begin_step(&mut feed, &samples, &mut input).unwrap();
     let pixels = picks.iter().flat_map(|&pick| noise.samples().pixels(pick));
     let expected = Vec::from_iter(pixels.map(|&pixel| f32::from(pixel) / 255.0));
     assert!(kernels.read_maps(&input).unwrap() == expected);
+}
+
+#[test]
+fn streamed_images_give_the_bits_of_resident_ones_in_less_memory() {
+    const COUNT: usize = 20_000;
+    let host = host!();
+    let network = Network::lenet(Shape { channels: 1, height: 8, width: 8 }, 3, 0.3).unwrap();
+    let plan = Plan::new(network, ADAM, 2, 6, Seed(1));
+    let noise = Noise::new(plan.network.input(), 3, COUNT, plan.seed);
+    let few = Samples { rows: &noise.samples().rows[..5], ..noise.samples() };
+    let [resident, streamed] = [usize::MAX, 0].map(|most_resident| {
+        let mut kernels = Cuda { most_resident, ..Cuda::new(host.clone()) };
+        let mut training = Training::new(&mut kernels, &plan, noise.samples()).unwrap();
+        let verdicts = [training.run(4).unwrap(), training.run(2).unwrap()];
+        let score = training.score(few, &mut || Continue(())).unwrap();
+        ((verdicts, score, training.checkpoint().unwrap()), host.allocated.load(Relaxed))
+    });
+    assert!(resident.0 == streamed.0);
+    // A stretch has at most 1,024 steps, and an image takes 64 bytes and a label of 4.
+    assert_eq!(resident.1 - streamed.1, (COUNT - 1024 * 2) * 68);
+}
+
+#[test]
+fn a_trial_takes_no_more_memory_than_its_plan_says_and_leaves_none() {
+    let host = host!();
+    let (mut kernels, mut random) = (Cuda::new(host.clone()), Seed(0).stream());
+    for round in 0..300 {
+        let mut up_to = |most| 1 + random.below(most);
+        let image = Shape { channels: up_to(5), height: 15 + up_to(40), width: 15 + up_to(40) };
+        let conv = (0..up_to(5)).map(|_| ConvSpec::square(up_to(6), up_to(1 + round / 2), 0.0));
+        let block = Block { conv: conv.collect(), pool: vec![PoolSpec::square(2)] };
+        let network = match round % 30 {
+            0 => Network::classifier(image, 10, &[block]),
+            1 => Network::lenet(image, 10, 0.5),
+            2 => Network::cifar_quick(image, 10, 0.5),
+            _ => Network::auto_encoder(image, &block),
+        };
+        let precision = [Precision::F32, Precision::Bf16][up_to(2) - 1];
+        let plan = Plan { precision, ..Plan::new(network.unwrap(), ADAM, up_to(200), 1, Seed(0)) };
+        let noise = Noise::new(image, 10, 1, plan.seed);
+        let training = Training::new(&mut kernels, &plan, noise.samples()).unwrap();
+        assert!(host.allocated.load(Relaxed) as u64 <= plan.memory(), "{plan:?}");
+        drop(training);
+        assert_eq!(host.allocated.load(Relaxed), 0);
+    }
+}
+
+#[test]
+fn the_start_up_check_notices_a_faulty_recording_and_a_slot_that_differs() {
+    let host = host!();
+    let failures = |change: fn(&mut Host, &mut Host)| {
+        let (mut first, mut second) = (host.clone(), host.clone());
+        change(&mut first, &mut second);
+        check::repeats::failures(&mut Cuda::new(first), &mut Cuda::new(second)).join("\n")
+    };
+    assert_eq!(failures(|_, _| ()), "");
+    let forgetful = failures(|first, _| first.recall = |work| work[..work.len() - 1].to_vec());
+    assert!(forgetful.contains("recorded steps give other bits"), "{forgetful}");
+    let coarse = failures(|_, second| second.rounding = |n| f32::from_bits(n.to_bits() & !1));
+    assert!(coarse.contains("two slots give other bits"), "{coarse}");
 }
 
 #[test]
@@ -243,13 +314,13 @@ fn a_batch_beyond_32_bit_indices_is_refused_before_it_is_allocated() {
     assert_eq!(kernels.machine.transfers, 0);
 }
 
-/// By cuDNN's documented formula, which has only symmetric padding.
+/// By cuDNN's documented formula.
 #[test]
-fn a_framed_convolution_has_the_places_of_its_layer() {
+fn a_convolution_has_the_places_of_its_layer() {
     for convolution in random_convolutions(500) {
-        let Convolution { filter, covered, places, stride, padding, .. } = convolution;
-        let rows = 1 + (covered.height + 2 * padding[0] - filter.height) / stride[0];
-        let columns = 1 + (covered.width + 2 * padding[1] - filter.width) / stride[1];
+        let Convolution { filter, covered, places, stride, before, after } = convolution;
+        let rows = 1 + (covered.height + before[0] + after[0] - filter.height) / stride[0];
+        let columns = 1 + (covered.width + before[1] + after[1] - filter.width) / stride[1];
         assert_eq!((rows, columns), (places.height, places.width), "{convolution:?}");
     }
 }

@@ -1,7 +1,7 @@
 // What kernels' arguments are made of.
 #pragma once
 
-#include "platform.cuh"
+#include "numbers.cuh"
 
 // Part of a buffer. Every access is checked, on a GPU too: slots share an address space, and a
 // stray write would silently change another trial's result.
@@ -15,6 +15,10 @@ struct Span {
         if (index >= size()) out_of_bounds();
         return data[index];
     }
+    template <typename U>
+    DEVICE Span<U> as() const {
+        return {reinterpret_cast<U*>(data), bytes};
+    }
 };
 
 template <typename T>
@@ -22,83 +26,69 @@ using In = Span<const T>;
 template <typename T>
 using Out = Span<T>;
 
-// One pixel of four neighbouring maps, which is one 16-byte access.
-struct alignas(16) Quad {
-    float lane[4];
-
-    Quad() = default;
-    DEVICE Quad(float all) : lane{all, all, all, all} {}
-};
-
-#define FOR_LANES(k) for (u32 k = 0; k < 4; ++k)
-
-#define LANEWISE(op)                              \
-    DEVICE Quad operator op(Quad a, Quad b) {     \
-        FOR_LANES(k) a.lane[k] op##= b.lane[k];   \
-        return a;                                 \
-    }
-LANEWISE(+)
-LANEWISE(-)
-LANEWISE(*)
-LANEWISE(/)
-
-DEVICE Quad root(Quad a) {
-    FOR_LANES(k) a.lane[k] = sqrtf(a.lane[k]);
-    return a;
-}
-
-// Unlike `fmaxf`, this keeps NaN, so that divergence reaches the loss.
-DEVICE Quad rectify(Quad a) {
-    FOR_LANES(k) if (a.lane[k] < 0) a.lane[k] = 0;
-    return a;
-}
-
 enum class Store : u32 { Plain, Relu, Gated };
-
-DEVICE void put(Quad& to, Quad result, Store store) {
-    if (store == Store::Relu) result = rectify(result);
-    if (store == Store::Gated) {
-        const Quad old = to;
-        FOR_LANES(k) if (!(old.lane[k] > 0)) result.lane[k] = 0;
-    }
-    to = result;
-}
+enum class Element : u32 { F32, Bf16 };
 
 struct Place {
-    u32 image, row, column, quad;
+    u32 image, row, column, pack;
 };
 
-// Maps laid out as [image][row][column][quad], with `depth` quads to a pixel.
+// Maps laid out as [image][row][column][pack], with `depth` packs to a pixel.
 struct Extent {
     u32 images, height, width, channels, depth;
+    Element element;
+    Divisor by_height, by_width, by_depth;
 
-    DEVICE u32 quads_per_image() const { return height * width * depth; }
+    DEVICE u32 packs_per_image() const { return height * width * depth; }
+    DEVICE u32 packs() const { return images * packs_per_image(); }
     DEVICE float pixels() const { return float(images * height * width); }
     DEVICE Place place(u32 index) const {
-        const u32 pixel = index / depth, line = pixel / width;
-        return {line / height, line % height, pixel % width, index % depth};
+        const u32 pixel = index / by_depth, line = pixel / by_width;
+        return {line / by_height, line % by_height, pixel % by_width, index % by_depth};
     }
     DEVICE u32 index(Place at) const {
-        return ((at.image * height + at.row) * width + at.column) * depth + at.quad;
+        return ((at.image * height + at.row) * width + at.column) * depth + at.pack;
     }
     // Where lane `k` of a place is within one image that is laid out as [channel][row][column].
     DEVICE u32 planar(Place at, u32 k) const {
-        return ((4 * at.quad + k) * height + at.row) * width + at.column;
+        return ((LANES * at.pack + k) * height + at.row) * width + at.column;
     }
     DEVICE u32 values_per_image() const { return channels * height * width; }
 };
 
-template <typename T>
+// Maps of either element. All threads take the same branch, so it costs next to nothing.
+template <typename Byte>
 struct View {
-    Span<T> quads;
+    Span<Byte> memory;
     Extent extent;
 
-    DEVICE T& operator[](u32 index) const { return quads[index]; }
-    DEVICE T& operator[](Place at) const { return quads[extent.index(at)]; }
+    DEVICE bool is_rounded() const { return extent.element == Element::Bf16; }
+    DEVICE Pack operator[](u32 index) const {
+        if (is_rounded()) return memory.template as<const Rounded>()[index];
+        return memory.template as<const Pack>()[index];
+    }
+    DEVICE Pack operator[](Place at) const { return (*this)[extent.index(at)]; }
+    // One number, counted in lanes.
+    DEVICE float lane(u32 index) const {
+        if (is_rounded()) return from_bits(u32(memory.template as<const u16>()[index]) << 16);
+        return memory.template as<const float>()[index];
+    }
+    DEVICE void put(u32 index, Pack result, Store store = Store::Plain) const {
+        if (store == Store::Relu) result = rectify(result);
+        if (store == Store::Gated) {
+            const Pack old = (*this)[index];
+            FOR_LANES(k) if (!(old.lane[k] > 0)) result.lane[k] = 0;
+        }
+        if (is_rounded()) {
+            memory.template as<Rounded>()[index] = result;
+        } else {
+            memory.template as<Pack>()[index] = result;
+        }
+    }
 };
 
-using MapsIn = View<const Quad>;
-using MapsOut = View<Quad>;
+using MapsIn = View<const u8>;
+using MapsOut = View<u8>;
 
 struct Cue {
     float rate, correction;
@@ -106,11 +96,8 @@ struct Cue {
 };
 
 // The step in progress. It is read from memory, so that every step's launches are the same.
-struct Step {
-    In<Cue> cues;
-    In<u32> cursor;
-
-    DEVICE Cue cue() const { return cues[cursor[0]]; }
-    // Where an image of this step is among all those of the stretch.
-    DEVICE u32 pick(u32 image, u32 batch) const { return cursor[0] * batch + image; }
+struct Moment {
+    Cue cue;
+    // Its place in the stretch.
+    u32 step;
 };

@@ -9,11 +9,11 @@ DEVICE u32 mix(u32 x) {
     return x ^ (x >> 16);
 }
 
-// An item is a quad of `to`.
+// An item is a pack of `to`.
 struct Mask {
     MapsIn from;
     MapsOut to;
-    Step step;
+    In<Moment> now;
     u32 threshold;
     float scale;
     u32 salt;
@@ -21,13 +21,13 @@ struct Mask {
 
     DEVICE void operator()(u32 item) const {
         const Place at = to.extent.place(item);
-        const u32 first = at.image * to.extent.values_per_image(), key = step.cue().key;
-        Quad mask;
+        const u32 first = at.image * to.extent.values_per_image(), key = now[0].cue.key;
+        Pack mask;
         FOR_LANES(k) {
             const u32 hash = mix(mix(first + to.extent.planar(at, k) + salt) ^ key);
             mask.lane[k] = hash >> 8 >= threshold ? scale : 0;
         }
-        put(to[item], from[item] * mask, store);
+        to.put(item, from[item] * mask, store);
     }
 };
 KERNEL(Mask)

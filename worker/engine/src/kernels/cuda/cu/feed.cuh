@@ -14,7 +14,7 @@ struct Pick {
     int rows, columns;
     u32 flip;
 
-    DEVICE Place source(Place at, Extent extent) const {
+    DEVICE Place source(Place at, const Extent& extent) const {
         const auto moved = [](u32 pixel, int by, u32 side) {
             const int to = int(pixel) + by;
             return to < 0 ? 0 : u32(to) < side ? u32(to) : side - 1;
@@ -26,35 +26,41 @@ struct Pick {
     }
 };
 
-// Turns the step's images from planes of bytes into maps. An item is a quad of `input`.
+// Turns the step's images from planes of bytes into maps, and tells the other kernels which step it
+// is. An item is a pack of `input`.
 struct Fetch {
     In<u8> pixels;
     In<u32> labels;
     In<Pick> picks;
-    Step step;
+    In<Cue> cues;
+    In<u32> cursor;
     MapsOut input;
     Out<u32> batch_labels;
+    Out<Moment> now;
 
     DEVICE void operator()(u32 item) const {
-        const Extent extent = input.extent;
+        const Extent& extent = input.extent;
         const Place at = extent.place(item);
-        const Pick pick = picks[step.pick(at.image, extent.images)];
+        const u32 step = cursor[0];
+        const Pick pick = picks[step * extent.images + at.image];
         const Place source = pick.source(at, extent);
-        const u32 sample = pick.sample;
-        const u64 first = u64(sample) * extent.values_per_image();
-        Quad values = 0;
+        const u64 first = u64(pick.sample) * extent.values_per_image();
+        Pack values = 0;
         FOR_LANES(k) {
-            if (4 * at.quad + k < extent.channels) {
+            if (LANES * at.pack + k < extent.channels) {
                 values.lane[k] = float(pixels[first + extent.planar(source, k)]) / 255;
             }
         }
-        input[item] = values;
-        if (item == at.image * extent.quads_per_image()) batch_labels[at.image] = labels[sample];
+        input.put(item, values);
+        if (item == at.image * extent.packs_per_image()) {
+            batch_labels[at.image] = labels[pick.sample];
+        }
+        if (item == 0) now[0] = {cues[step], step};
     }
 };
 KERNEL(Fetch)
 
-// An item is a quad of `y`.
+// An item is a pack of `y`.
 struct Centre {
     In<float> mean;
     MapsIn x;
@@ -63,54 +69,62 @@ struct Centre {
 
     DEVICE void operator()(u32 item) const {
         const Place at = y.extent.place(item);
-        Quad values = x[item] * 255;
+        Pack values = x[item] * 255;
         FOR_LANES(k) {
-            if (4 * at.quad + k < y.extent.channels) values.lane[k] -= mean[y.extent.planar(at, k)];
+            if (LANES * at.pack + k >= y.extent.channels) break;
+            values.lane[k] -= mean[y.extent.planar(at, k)];
         }
-        put(y[item], values, store);
+        y.put(item, values, store);
     }
 };
 KERNEL(Centre)
 
-// The only item moves the cursor on.
-struct Advance {
+// Where a step's verdicts go. Recording them also moves the cursor on, which saves a launch.
+struct Ledger {
+    In<Moment> now;
+    Out<Verdict> verdicts;
     Out<u32> cursor;
 
-    DEVICE void operator()(u32) const { cursor[0] += 1; }
+    DEVICE void record(u32 image, u32 batch, Verdict verdict) const {
+        const u32 step = now[0].step;
+        verdicts[step * batch + image] = verdict;
+        if (image == 0) cursor[0] = step + 1;
+    }
 };
-KERNEL(Advance)
 
 // An item is an image.
 struct CrossEntropy {
     MapsOut logits;
     In<u32> labels;
-    Step step;
-    Out<Verdict> verdicts;
+    Ledger ledger;
     Store store;
 
     DEVICE void operator()(u32 image) const {
-        const Extent extent = logits.extent;
-        const u32 first = image * extent.depth, classes = extent.channels, label = labels[image];
-        const auto logit = [&](u32 c) { return logits[first + c / 4].lane[c % 4]; };
+        const u32 depth = logits.extent.depth, first = image * depth, label = labels[image];
+        // Calls `visit` with each class and its logit, and `done` after each pack of them.
+        const auto each = [&](auto visit, auto done) {
+            for (u32 at = 0; at < depth; ++at) {
+                Pack pack = logits[first + at];
+                FOR_LANES(k) {
+                    const u32 c = LANES * at + k;
+                    if (c < logits.extent.channels) visit(c, pack.lane[k]);
+                }
+                done(first + at, pack);
+            }
+        };
+        const auto nothing = [](u32, Pack) {};
 
         u32 guess = 0;
-        for (u32 c = 1; c < classes; ++c) {
-            if (logit(c) > logit(guess)) guess = c;
-        }
-        const float largest = logit(guess);
-        float sum = 0;
-        for (u32 c = 0; c < classes; ++c) sum += expf(logit(c) - largest);
-        const float loss = logf(sum) - (logit(label) - largest);
-        verdicts[step.pick(image, extent.images)] = {loss, guess};
-
-        for (u32 quad = 0; quad < extent.depth; ++quad) {
-            Quad gradient = 0;
-            FOR_LANES(k) {
-                const u32 c = 4 * quad + k;
-                if (c < classes) gradient.lane[k] = expf(logit(c) - largest) / sum - (c == label);
-            }
-            put(logits[first + quad], gradient / float(extent.images), store);
-        }
+        float largest = 0, of_label = 0, sum = 0;
+        each([&](u32 c, float logit) {
+            if (c == 0 || logit > largest) guess = c, largest = logit;
+            if (c == label) of_label = logit;
+        }, nothing);
+        each([&](u32, float logit) { sum += expf(logit - largest); }, nothing);
+        const u32 batch = logits.extent.images;
+        ledger.record(image, batch, {logf(sum) - (of_label - largest), guess});
+        each([&](u32 c, float& logit) { logit = (expf(logit - largest) / sum - (c == label)) / batch; },
+             [&](u32 at, Pack gradient) { logits.put(at, gradient, store); });
     }
 };
 KERNEL(CrossEntropy)
@@ -124,30 +138,30 @@ struct SquaredError {
     Store store;
 
     DEVICE void operator()(u32 item) const {
-        const u32 quads = output.extent.quads_per_image(), first = item / parts * quads;
+        const u32 packs = output.extent.packs_per_image(), first = item / parts * packs;
         const float slope = 2.0f / float(output.extent.images);
-        Quad sum = 0;
-        for (u32 at = first + item % parts; at < first + quads; at += parts) {
-            const Quad error = output[at] - target[at];
+        Pack sum = 0;
+        for (u32 at = first + item % parts; at < first + packs; at += parts) {
+            const Pack error = output[at] - target[at];
             sum = sum + error * error;
-            put(output[at], error * slope, store);
+            output.put(at, error * slope, store);
         }
-        errors[item] = (sum.lane[0] + sum.lane[1]) + (sum.lane[2] + sum.lane[3]);
+        errors[item] = total(sum);
     }
 };
 KERNEL(SquaredError)
 
 // Adds up what `SquaredError` left. An item is an image.
 struct TotalError {
-    In<float> errors;
-    Step step;
-    Out<Verdict> verdicts;
+    In<Pack> errors;
+    Ledger ledger;
     u32 parts, batch;
 
     DEVICE void operator()(u32 image) const {
-        float loss = 0;
-        for (u32 part = 0; part < parts; ++part) loss += errors[u64(image) * parts + part];
-        verdicts[step.pick(image, batch)] = {loss, 0};
+        const u32 packs = parts / LANES;
+        Pack sum = 0;
+        for (u32 at = 0; at < packs; ++at) sum = sum + errors[u64(image) * packs + at];
+        ledger.record(image, batch, {total(sum), 0});
     }
 };
 KERNEL(TotalError)

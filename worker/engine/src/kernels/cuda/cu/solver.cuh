@@ -1,50 +1,52 @@
-// The solvers' rules, as `Rule` states them in Rust. An item is a quad of `value`.
+// The solvers' rules, as `Rule` states them in Rust.
 #pragma once
 
 #include "sums.cuh"
 
-struct Weights {
+// One array of weights, and how it moves.
+struct Update {
     // One or more rows as long as `value`, which add up to its gradient.
-    In<Quad> gradient;
-    Out<Quad> value;
-    Step step;
-    float decay;
-
-    DEVICE Quad pull(u32 item) const {
-        return column_sum(gradient, value.size(), item) + value[item] * decay;
-    }
+    Table gradient;
+    Out<Pack> value;
+    // Adam's two means, or SGD's history and nothing.
+    Out<Pack> first, second;
+    // The copy that products read in bfloat16, or nothing.
+    Out<Rounded> rounded;
+    float decay, momentum, boost;
 };
 
-struct Adam {
-    Weights weights;
-    Out<Quad> mean, square;
-    // 1 − β₁ and 1 − β₂.
+// Moves several arrays. An item is a pack of one of their values, which are counted in turn.
+struct Learn {
+    Update updates[12];
+    In<Moment> now;
+    // Adam's 1 − β₁, 1 − β₂ and ε.
     float mean_share, square_share, epsilon;
 
     DEVICE void operator()(u32 item) const {
-        const Cue cue = weights.step.cue();
-        const Quad g = weights.pull(item), old_m = mean[item], old_v = square[item];
-        const Quad m = old_m + (g - old_m) * mean_share;
-        const Quad v = old_v + (g * g - old_v) * square_share;
-        const Quad w = weights.value[item] - m * cue.rate / (root(v) * cue.correction + epsilon);
-        mean[item] = m;
-        square[item] = v;
-        weights.value[item] = w;
+        for (const Update& update : updates) {
+            if (item < update.value.size()) return move(update, item);
+            item -= u32(update.value.size());
+        }
+        out_of_bounds();
+    }
+
+    DEVICE void move(const Update& update, u32 at) const {
+        const Cue cue = now[0].cue;
+        Pack w = update.value[at], m = update.first[at];
+        const Pack g = update.gradient.sum(u32(update.value.size()), at) + w * update.decay;
+        if (update.second.size() > 0) {
+            Pack v = update.second[at];
+            m = m + (g - m) * mean_share;
+            v = v + (g * g - v) * square_share;
+            w = w - m * cue.rate / (root(v) * cue.correction + epsilon);
+            update.second[at] = v;
+        } else {
+            m = m * update.momentum + g * (update.boost * cue.rate);
+            w = w - m;
+        }
+        update.first[at] = m;
+        update.value[at] = w;
+        if (update.rounded.size() > 0) update.rounded[at] = w;
     }
 };
-KERNEL(Adam)
-
-struct Sgd {
-    Weights weights;
-    Out<Quad> history;
-    float momentum, boost;
-
-    DEVICE void operator()(u32 item) const {
-        const float rate = boost * weights.step.cue().rate;
-        const Quad h = history[item] * momentum + weights.pull(item) * rate;
-        const Quad w = weights.value[item] - h;
-        history[item] = h;
-        weights.value[item] = w;
-    }
-};
-KERNEL(Sgd)
+KERNEL(Learn)

@@ -2,7 +2,7 @@
 
 use candle_core::cuda::cudarc::driver::{CudaContext, DriverError, sys};
 
-use super::{During, Gpu};
+use super::{Context, During, Gpu};
 use crate::check::{self, Depth};
 use crate::error::{Error, Result};
 use crate::kernels::cuda::{Cuda, start};
@@ -20,17 +20,19 @@ pub fn open(ordinal: usize, slots: usize) -> Result<Opened> {
     ensure_usable(ordinal)?;
     let context = CudaContext::new(ordinal).during("opening the GPU")?;
     let model = context.name().during("asking for the GPU's name")?;
-    let memory = context.total_mem().during("asking for the GPU's memory")?;
-    let tuned = || Gpu::new(ordinal).map(Cuda::new);
+    let shared = Context::new(ordinal)?;
+    let tuned = || Gpu::new(&shared).map(Cuda::new);
     let (slots, warnings) =
         start::slots(Device::Cuda(ordinal), slots, tuned, || portable(ordinal))?;
+    let (memory, _) = context.mem_get_info().during("asking for the GPU's free memory")?;
     Ok(Opened { slots, model, memory: Some(memory as u64), warnings })
 }
 
 /// Checks the tuned kernels thoroughly, and then the portable ones that would stand in for them.
 pub fn check(ordinal: usize) -> Result<Report> {
     ensure_usable(ordinal)?;
-    let mut report = check::run(&mut Cuda::new(Gpu::new(ordinal)?), Depth::Thorough);
+    let mut tuned = Cuda::new(Gpu::new(&Context::new(ordinal)?)?);
+    let mut report = check::run(&mut tuned, Depth::Thorough);
     let Report { cases, failures } = check::run(&mut portable(ordinal)?, Depth::StartUp);
     report.cases += cases;
     report.failures.extend(failures.iter().map(|failure| format!("portable kernels: {failure}")));

@@ -4,20 +4,22 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::io::{ErrorKind, Write};
+use std::mem::MaybeUninit;
 use std::process::Command;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use libloading::{Library, Symbol};
 
+use super::products::compute;
 use crate::error::{Error, Result};
-use crate::kernels::cuda::geometry::{Convolution, Gemm, Pass};
 use crate::kernels::cuda::launches::Kernel;
 use crate::kernels::cuda::machine::Machine;
-use crate::kernels::cuda::maps::Extent;
 use crate::kernels::cuda::memory::{Buffer, In, Out};
+use crate::kernels::cuda::product::Epilogue;
+use crate::kernels::cuda::product::{Operands, Product};
 
 #[derive(Clone)]
 pub struct Host {
@@ -26,10 +28,26 @@ pub struct Host {
     pub threads: Vec<u32>,
     /// What a convolution that may use TF32 makes of each number before it multiplies it.
     pub rounding: fn(f32) -> f32,
+    /// Whether its products can have an epilogue.
+    pub fuses: bool,
+    /// What a recording keeps of the work that it is given.
+    pub recall: fn(Vec<Work>) -> Vec<Work>,
     /// How many allocations and copies there have been.
     pub transfers: usize,
-    /// Each live allocation holds a clone.
-    pub allocations: Arc<()>,
+    /// The bytes that are allocated, which clones count together.
+    pub allocated: Arc<AtomicUsize>,
+    recording: Option<Vec<Work>>,
+}
+
+/// Like a GPU's queued work, it holds bare addresses and its arguments as they were.
+pub type Work = Arc<dyn Fn() -> Result<()> + Send + Sync>;
+
+struct Allocation(Mutex<Vec<u128>>, Arc<AtomicUsize>);
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.1.fetch_sub(size_of_val(&self.0.get_mut().unwrap()[..]), Relaxed);
+    }
 }
 
 impl Host {
@@ -40,9 +58,23 @@ impl Host {
             library: LIBRARY.get_or_init(compile).as_ref()?,
             threads: (0..5).collect(),
             rounding: |number| number,
+            fuses: true,
+            recall: |work| work,
             transfers: 0,
-            allocations: Arc::default(),
+            allocated: Arc::default(),
+            recording: None,
         })
+    }
+
+    fn queue(&mut self, work: impl Fn() -> Result<()> + Send + Sync + 'static) -> Result<()> {
+        let Some(recording) = &mut self.recording else { return work() };
+        recording.push(Arc::new(work));
+        Ok(())
+    }
+
+    fn note_transfer(&mut self) {
+        assert!(self.recording.is_none(), "a GPU cannot record this");
+        self.transfers += 1;
     }
 
     /// The size of a kernel's struct in C++.
@@ -59,7 +91,17 @@ fn compile() -> Option<Library> {
     let library = folder.path().join("kernels.so");
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/kernels/cuda/cu/kernels.cu");
     let mut compiler = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));
-    compiler.args(["-std=c++17", "-O1", "-shared", "-fPIC", "-x", "c++", source, "-o"]);
+    compiler.args([
+        "-std=c++17",
+        "-O1",
+        "-fno-strict-aliasing",
+        "-shared",
+        "-fPIC",
+        "-x",
+        "c++",
+        source,
+        "-o",
+    ]);
     match compiler.arg(&library).status() {
         Err(cause) if cause.kind() == ErrorKind::NotFound => {
             // Unlike `eprintln!`, this is shown for a test that passes.
@@ -73,36 +115,30 @@ fn compile() -> Option<Library> {
     Some(unsafe { Library::new(library) }.unwrap())
 }
 
-fn floats(span: In<'_>, bytes: usize) -> &[f32] {
-    // SAFETY: the span is aligned and long enough, and its buffer is borrowed for as long.
-    unsafe { std::slice::from_raw_parts(span.address(bytes) as *const f32, bytes / 4) }
-}
-
-fn floats_mut(span: Out<'_>, bytes: usize) -> &mut [f32] {
-    // SAFETY: as above, and the borrow is exclusive.
-    unsafe { std::slice::from_raw_parts_mut(span.address(bytes) as *mut f32, bytes / 4) }
-}
-
 impl Machine for Host {
-    type Plan = Convolution;
+    /// A product, and the workspace that it was offered.
+    type Plan = (Product, usize);
+    type Recording = Vec<Work>;
 
     fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        self.transfers += 1;
-        let memory = Vec::from_iter((0..bytes.div_ceil(16)).map(|_| UnsafeCell::new(0u128)));
-        let address = memory.as_ptr() as u64;
-        // SAFETY: the memory is new, and no work outlasts the call that queues it.
-        Ok(unsafe { Buffer::new(address, bytes, (memory, self.allocations.clone())) })
+        self.note_transfer();
+        let mut memory = vec![0_u128; bytes.div_ceil(16)];
+        self.allocated.fetch_add(size_of_val(&memory[..]), Relaxed);
+        let address = memory.as_mut_ptr() as u64;
+        let owner = Allocation(Mutex::new(memory), self.allocated.clone());
+        // SAFETY: the memory is new, and no work outlasts the call that runs it.
+        Ok(unsafe { Buffer::new(address, bytes, owner) })
     }
 
     fn upload(&mut self, from: &[u8], to: Out) -> Result<()> {
-        self.transfers += 1;
-        // SAFETY: `to` is long enough, and is borrowed exclusively.
+        self.note_transfer();
+        // SAFETY: `to` is long enough, and nothing else uses it meanwhile.
         unsafe { from.as_ptr().copy_to(to.address(from.len()) as *mut u8, from.len()) };
         Ok(())
     }
 
     fn download(&mut self, from: In, to: &mut [u8]) -> Result<()> {
-        self.transfers += 1;
+        self.note_transfer();
         // SAFETY: `from` is long enough.
         unsafe { to.as_mut_ptr().copy_from(from.address(to.len()) as *const u8, to.len()) };
         Ok(())
@@ -111,73 +147,55 @@ impl Machine for Host {
     fn launch<K: Kernel>(&mut self, items: u32, kernel: K) -> Result<()> {
         type Run = extern "C" fn(*const c_void, u32, u32, u32) -> bool;
         // SAFETY: this is the signature that the `KERNEL` macro gives it.
-        let run: Symbol<Run> = unsafe { self.library.get(format!("run_{}", K::NAME)) }.unwrap();
-        let (kernel, count) = ((&raw const kernel).cast(), self.threads.len() as u32);
-        if self.threads.iter().all(|&thread| run(kernel, items, thread, count)) {
-            return Ok(());
-        }
-        Err(Error::Device(format!("{} went out of bounds", K::NAME)))
+        let run: Run = *unsafe { self.library.get(format!("run_{}", K::NAME)) }.unwrap();
+        let mut arguments = vec![MaybeUninit::<u64>::uninit(); size_of::<K>().div_ceil(8)];
+        // SAFETY: there is room, and no kernel's struct is aligned to more than 8 bytes.
+        unsafe { arguments.as_mut_ptr().cast::<K>().write(kernel) };
+        let (threads, name) = (self.threads.clone(), K::NAME);
+        self.queue(move || {
+            let (kernel, count) = (arguments.as_ptr().cast(), threads.len() as u32);
+            match threads.iter().all(|&thread| run(kernel, items, thread, count)) {
+                true => Ok(()),
+                false => Err(Error::Device(format!("{name} went out of bounds"))),
+            }
+        })
     }
 
-    fn multiply(&mut self, gemm: Gemm, [a, b]: [In; 2], c: Out) -> Result<()> {
-        let Gemm { transposed: [turn_a, turn_b], m, n, k, lda, ldb, ldc } = gemm;
-        let [a_bytes, b_bytes, c_bytes] = gemm.bytes();
-        let (a, b, c) = (floats(a, a_bytes), floats(b, b_bytes), floats_mut(c, c_bytes));
-        let at = |row: u32, column: u32, leading: u32, turned: bool| match turned {
-            false => (row + column * leading) as usize,
-            true => (column + row * leading) as usize,
-        };
-        for (row, column) in grid(m, n) {
-            let term = |i| a[at(row, i, lda, turn_a)] * b[at(i, column, ldb, turn_b)];
-            c[at(row, column, ldc, false)] = (0..k).map(term).sum();
-        }
+    fn plan(&mut self, product: Product, workspace: usize) -> Result<Option<Self::Plan>> {
+        assert!(self.recording.is_none(), "a GPU cannot record this");
+        Ok((self.fuses || product.epilogue == Epilogue::Nothing).then_some((product, workspace)))
+    }
+
+    fn compute(&mut self, &(product, workspace): &Self::Plan, operands: Operands) -> Result<()> {
+        assert!(operands.workspace.bytes() >= workspace);
+        let (addresses, bytes) = (product.addresses(&operands), product.bytes());
+        let rounding = if product.tf32 { self.rounding } else { |number| number };
+        self.queue(move || {
+            let [first, second, bias] = [0, 1, 2].map(|which| match bytes[which] {
+                0 => Vec::new(),
+                // SAFETY: each span was long enough, and a step's buffers outlive its recording.
+                length => product.element.decode(unsafe {
+                    std::slice::from_raw_parts(addresses[which] as *const u8, length)
+                }),
+            });
+            let [a, b] = [first, second].map(|all| Vec::from_iter(all.into_iter().map(rounding)));
+            let result = product.element.encode(&compute(product, &a, &b, &bias));
+            // SAFETY: as above.
+            unsafe { result.as_ptr().copy_to(addresses[3] as *mut u8, bytes[3]) };
+            Ok(())
+        })
+    }
+
+    fn begin_recording(&mut self) -> Result<()> {
+        self.recording = Some(Vec::new());
         Ok(())
     }
 
-    fn plan(&mut self, convolution: Convolution) -> Result<(Convolution, usize)> {
-        Ok((convolution, 0))
+    fn end_recording(&mut self) -> Result<Vec<Work>> {
+        Ok((self.recall)(self.recording.take().unwrap()))
     }
 
-    fn convolve(
-        &mut self,
-        convolution: &Convolution,
-        pass: Pass,
-        operands: [In; 2],
-        result: Out,
-        _workspace: Out,
-    ) -> Result<()> {
-        let Convolution { filter, covered, places, stride, padding, tf32, .. } = *convolution;
-        let (extents, result_extent) = pass.roles(filter, covered, places);
-        let [a, b] = [0, 1].map(|which| {
-            let numbers = floats(operands[which], extents[which].bytes());
-            Vec::from_iter(numbers.iter().map(|&n| if tf32 { (self.rounding)(n) } else { n }))
-        });
-        let result = floats_mut(result, result_extent.bytes());
-        result.fill(0.0);
-
-        let pixel = |of: Extent, image, (row, column)| {
-            (((image * of.height + row) * of.width + column) * of.lanes()) as usize
-        };
-        let taps = |place| grid(filter.height, filter.width).map(move |tap| (place, tap));
-        for (place, tap) in grid(places.height, places.width).flat_map(taps) {
-            let row = (place.0 * stride[0] + tap.0).wrapping_sub(padding[0]);
-            let column = (place.1 * stride[1] + tap.1).wrapping_sub(padding[1]);
-            if row >= covered.height || column >= covered.width {
-                continue;
-            }
-            for (image, map) in grid(places.images, places.lanes()) {
-                let (w, x) = (pixel(filter, map, tap), pixel(covered, image, (row, column)));
-                let y = pixel(places, image, place) + map as usize;
-                for lane in 0..covered.lanes() as usize {
-                    let ([i, j], to) = pass.roles(w + lane, x + lane, y);
-                    result[to] += a[i] * b[j];
-                }
-            }
-        }
-        Ok(())
+    fn replay(&mut self, recording: &Vec<Work>) -> Result<()> {
+        recording.iter().try_for_each(|work| work())
     }
-}
-
-fn grid(rows: u32, columns: u32) -> impl Iterator<Item = (u32, u32)> {
-    (0..rows).flat_map(move |row| (0..columns).map(move |column| (row, column)))
 }
