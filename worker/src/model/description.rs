@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use bytes::Bytes;
 use safetensors::SafeTensors;
 use serde::{Deserialize, Serialize};
 use swarmtune_shared::images::{Blob, Preprocessing, Shape};
@@ -97,7 +98,7 @@ pub struct Trained {
     pub(super) layers: Vec<Layer>,
     /// The weights as safetensors.
     #[serde(skip)]
-    pub(super) content: Vec<u8>,
+    pub(super) content: Bytes,
 }
 
 impl Trained {
@@ -125,7 +126,7 @@ impl Trained {
     }
 
     fn new(layers: Vec<Layer>, content: Vec<u8>) -> Trained {
-        Trained { weights: Blob::of(&content), layers, content }
+        Trained { weights: Blob::of(&content), layers, content: content.into() }
     }
 }
 

@@ -95,7 +95,7 @@ impl Model {
             let network = self.network(role);
             let graph = network.map(|trained| onnx::encode(self, role, trained, onnx::MOST_INLINE));
             files.push((role.onnx_file(), graph.transpose()?.map(Cow::from)));
-            files.push((role.weights_file(), network.map(|trained| Cow::from(&trained.content))));
+            files.push((role.weights_file(), network.map(|trained| Cow::from(&*trained.content))));
         }
         let text = serde_json::to_string_pretty(self).expect("a description is plain data") + "\n";
         files.push((DESCRIPTION.into(), Some(text.into_bytes().into())));
@@ -105,7 +105,7 @@ impl Model {
 
 fn read_weights(trained: &mut Trained, path: &Path) -> Result<(), ModelError> {
     let refuse = |cause: String| ModelError::unusable(path, cause + "; export the model again");
-    trained.content = fs::read(path).map_err(|cause| refuse(cause.to_string()))?;
+    trained.content = fs::read(path).map_err(|cause| refuse(cause.to_string()))?.into();
     if Blob::of(&trained.content) != trained.weights {
         return Err(refuse(format!("it is damaged, or not the file that {DESCRIPTION} describes")));
     }

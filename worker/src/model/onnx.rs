@@ -2,6 +2,7 @@
 
 mod wire;
 
+use bytes::Bytes;
 use prost::Message;
 use safetensors::SafeTensors;
 use serde_json::json;
@@ -64,7 +65,7 @@ pub fn encode(
 }
 
 /// Every array in `weights`, in the order in which they lie there.
-fn arrays(role: Role, weights: &[u8], most_inline: usize) -> Result<Vec<Tensor>, ModelError> {
+fn arrays(role: Role, weights: &Bytes, most_inline: usize) -> Result<Vec<Tensor>, ModelError> {
     let (header_bytes, header) = SafeTensors::read_metadata(weights).map_err(ModelError::misfit)?;
     let data = size_of::<u64>() + header_bytes;
     let array = |name: String| {
@@ -72,7 +73,7 @@ fn arrays(role: Role, weights: &[u8], most_inline: usize) -> Result<Vec<Tensor>,
         let (start, end) = (data + info.data_offsets.0, data + info.data_offsets.1);
         let tensor = Tensor::floats(&name, &info.shape);
         if weights.len() <= most_inline {
-            return Tensor { raw_data: weights[start..end].into(), ..tensor };
+            return Tensor { raw_data: weights.slice(start..end), ..tensor };
         }
         let external_data = vec![
             Entry::new("location", role.weights_file()),
@@ -98,7 +99,8 @@ impl Graph {
             }
             Layer::Centre => {
                 let white = Tensor::floats(&format!("{index}.white"), &[]);
-                self.initializer.push(Tensor { raw_data: 255_f32.to_le_bytes().into(), ..white });
+                let raw_data = Bytes::from_owner(255_f32.to_le_bytes());
+                self.initializer.push(Tensor { raw_data, ..white });
                 self.add(index, "Mul", &["white"], Vec::new());
                 self.add(index, "Sub", &["mean"], Vec::new());
             }
@@ -165,7 +167,7 @@ mod tests {
         let view = |bytes: &'static [u8]| TensorView::new(Dtype::F32, vec![bytes.len() / 4], bytes);
         let given = [("0.bias", &b"bias"[..]), ("0.weight", b"a filter")];
         let views = given.map(|(name, bytes)| (name, view(bytes).unwrap()));
-        let file = safetensors::serialize(views, None).unwrap();
+        let file = Bytes::from(safetensors::serialize(views, None).unwrap());
 
         let tensors = arrays(Role::Encoder, &file, file.len() - 1).unwrap();
         assert_eq!(tensors.len(), given.len());
