@@ -1,7 +1,8 @@
 //! How long a search would take on this machine, and in how much memory.
 //!
 //! Candidates are drawn as a first generation's are. For each kind of training, the middling one
-//! makes real steps in every slot at once, and the others are scaled from it by their arithmetic.
+//! makes real steps in as many slots as would be at work, and the others are scaled from it by their
+//! arithmetic.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -51,9 +52,10 @@ impl Estimate {
         let stacks = draw(definition);
         let (mut trial_seconds, mut search_seconds, mut final_seconds) = (0.0, 0.0, 0.0);
         for block in 0..spec.swarms() {
-            let pace = bench.pace(stacks.iter().map(|stack| &stack[block]), Purpose::Search)?;
-            let generation = pace.of_many(spec.runs * spec.search.population);
-            search_seconds += generation * spec.search.generations as f64;
+            let candidates = stacks.iter().map(|stack| &stack[block]);
+            let count = spec.runs * spec.search.population;
+            let pace = bench.pace(candidates, Purpose::Search, count)?;
+            search_seconds += pace.all_seconds * spec.search.generations as f64;
             trial_seconds += pace.seconds / spec.swarms() as f64;
         }
         let finals = definition.finals();
@@ -61,8 +63,8 @@ impl Estimate {
             let is_alike =
                 |other| std::mem::discriminant(other) == std::mem::discriminant(&purpose);
             if let count @ 1.. = finals.iter().filter(|(_, other)| is_alike(other)).count() {
-                let pace = bench.pace(stacks.iter().filter_map(|stack| stack.last()), purpose)?;
-                final_seconds += pace.of_many(spec.runs * count);
+                let candidates = stacks.iter().filter_map(|stack| stack.last());
+                final_seconds += bench.pace(candidates, purpose, spec.runs * count)?.all_seconds;
             }
         }
         Ok(Some(Estimate {
@@ -116,13 +118,8 @@ fn draw(definition: &Definition) -> Vec<Vec<Candidate>> {
 struct Pace {
     /// The mean time of a training.
     seconds: f64,
-    at_once: usize,
-}
-
-impl Pace {
-    fn of_many(&self, trainings: usize) -> f64 {
-        self.seconds * trainings.div_ceil(self.at_once) as f64
-    }
+    /// The time of all, side by side as far as they fit.
+    all_seconds: f64,
 }
 
 struct Bench<'a> {
@@ -138,6 +135,7 @@ impl Bench<'_> {
         &mut self,
         candidates: impl Iterator<Item = &'c Candidate>,
         purpose: Purpose,
+        trainings: usize,
     ) -> Result<Pace> {
         let tasks = candidates.map(|candidate| self.file.definition.task(0, candidate, purpose));
         let tasks: Vec<_> = tasks.collect();
@@ -151,7 +149,8 @@ impl Bench<'_> {
         let largest = fit.iter().map(|task| task.memory()).max().unwrap_or(0);
         self.trial_memory = self.trial_memory.max(largest);
         self.memory = self.memory.max(largest * at_once(largest).max(1) as u64);
-        let slots @ 1.. = at_once(middling.memory()) else {
+        // A training that has its device to itself is faster than one that shares it.
+        let slots @ 1.. = at_once(middling.memory()).min(trainings.div_ceil(self.devices)) else {
             let [needed, usable] = [middling.memory(), usable].map(ByteSize);
             bail!("a middling candidate needs {needed} of memory, and there is {usable}");
         };
@@ -169,7 +168,7 @@ impl Bench<'_> {
         })? / slots as f64;
         let mean_cost = fit.iter().map(|task| task.cost()).sum::<f64>() / tasks.len() as f64;
         let seconds = mean_cost * step_seconds * ENDLESS_STEPS as f64 / endless.cost();
-        Ok(Pace { seconds, at_once: slots * self.devices })
+        Ok(Pace { seconds, all_seconds: seconds * trainings.div_ceil(slots * self.devices) as f64 })
     }
 }
 
