@@ -6,6 +6,9 @@ use super::maps::{CYCLES_PER_COPY, Layout};
 use super::team::Team;
 use super::vector::{Vector, lanes, splat};
 
+/// The pixels that are added while their sums are in a register.
+const COLUMNS: usize = 4;
+
 /// For each map, the `N` sums of `terms(map, index)` over the indices of that map's vectors.
 #[inline(always)]
 pub fn per_map<S: Simd, const N: usize>(
@@ -14,6 +17,7 @@ pub fn per_map<S: Simd, const N: usize>(
     terms: impl Fn(usize, usize) -> [Vector<S>; N] + Sync,
 ) -> Vec<[f64; N]> {
     let (simd, maps, width) = (team.simd, layout.shape.channels, layout.width);
+    let owners = Vec::from_iter((0..maps).flat_map(|map| std::iter::repeat_n(map, width)));
     let mut rows = vec![[0.0_f32; N]; layout.groups * layout.shape.height * maps];
     team.each(
         CYCLES_PER_COPY * N * layout.len(),
@@ -22,16 +26,12 @@ pub fn per_map<S: Simd, const N: usize>(
         |(row, totals)| {
             let zero = splat(simd, 0.0);
             let mut pixel = vec![[zero; N]; layout.pixel()];
-            for column in 0..layout.shape.width {
-                let first = row * layout.row() + column * layout.pixel();
-                for map in 0..maps {
-                    for (vector, sums) in pixel[map * width..][..width].iter_mut().enumerate() {
-                        let terms = terms(map, first + map * width + vector);
-                        for which in 0..N {
-                            sums[which] += terms[which];
-                        }
-                    }
-                }
+            let (start, columns) = (row * layout.row(), layout.shape.width);
+            for column in (0..columns / COLUMNS).map(|run| run * COLUMNS) {
+                add::<S, N, COLUMNS>(&mut pixel, &owners, start + column * layout.pixel(), &terms);
+            }
+            for column in columns / COLUMNS * COLUMNS..columns {
+                add::<S, N, 1>(&mut pixel, &owners, start + column * layout.pixel(), &terms);
             }
             let images = layout.images(layout.locate(row).0).len() as f32;
             let lane_numbers = Vector::<S>::from_fn(simd, |lane| lane as f32);
@@ -54,4 +54,24 @@ pub fn per_map<S: Simd, const N: usize>(
         }
     }
     sums
+}
+
+/// Adds the terms of `PIXELS` pixels, from index `first` on. `owners` has each vector's map.
+#[inline(always)]
+fn add<S: Simd, const N: usize, const PIXELS: usize>(
+    sums: &mut [[Vector<S>; N]],
+    owners: &[usize],
+    first: usize,
+    terms: &impl Fn(usize, usize) -> [Vector<S>; N],
+) {
+    for (at, (slot, &map)) in sums.iter_mut().zip(owners).enumerate() {
+        let mut sums = *slot;
+        for pixel in 0..PIXELS {
+            let terms = terms(map, first + pixel * owners.len() + at);
+            for which in 0..N {
+                sums[which] += terms[which];
+            }
+        }
+        *slot = sums;
+    }
 }
