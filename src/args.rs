@@ -133,7 +133,7 @@ pub struct DeviceArgs {
     /// auto, cpu, cuda or cuda:N. auto takes every GPU, else the CPU
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
-    /// CPU threads for each trial [default: the cores divided by the slots]
+    /// CPU threads for each trial [default: the running trials divide the cores]
     #[arg(long, value_name = "N", value_parser = count())]
     pub threads: Option<usize>,
 }

@@ -74,6 +74,8 @@ pub struct Share {
     pub slots: usize,
     /// Processor threads for each trial.
     pub threads: usize,
+    /// The cores that its running trials divide among themselves, unless the user set the threads.
+    pub pool: Option<usize>,
 }
 
 impl Share {
@@ -84,12 +86,18 @@ impl Share {
             Device::Cpu => (cores / threads.unwrap_or(1)).max(1),
             Device::Cuda(_) => GPU_SLOTS,
         });
-        Share { device, slots, threads: threads.unwrap_or((cores / slots).max(1)) }
+        let pool = (device == Device::Cpu && threads.is_none()).then_some(cores);
+        Share { device, slots, threads: threads.unwrap_or((cores / slots).max(1)), pool }
     }
 
     /// Checks the device's kernels, and makes its slots.
     pub fn open(self) -> Result<engine::Opened, engine::Error> {
         engine::open(self.device, self.slots, self.threads)
+    }
+
+    /// Like [`Share::open`], but the cores of idle slots join the trials that are running.
+    pub fn open_pooled(self) -> Result<engine::Opened, engine::Error> {
+        self.pool.map_or_else(|| self.open(), |cores| engine::open_pooled(self.slots, cores))
     }
 }
 

@@ -43,7 +43,7 @@ pub fn serve() -> ! {
     if setup.version != swarmtune_proto::version() {
         die("the program was replaced by another release while the worker ran; restart the worker");
     }
-    let opened = setup.share.open().unwrap_or_else(|error| die(error));
+    let opened = setup.share.open_pooled().unwrap_or_else(|error| die(error));
     tell(
         &News::Ready { model: opened.model, gpu_memory: opened.memory, warnings: opened.warnings },
         &[],

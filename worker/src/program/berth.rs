@@ -40,7 +40,7 @@ impl Berth {
         let slots = slots.unwrap_or(1);
         let threads = Share::new(Device::Cpu, Some(slots * gpus.len()), threads).threads;
         let berth = |(ordinal, entry)| Berth {
-            share: Share { device: Device::Cuda(ordinal), slots, threads },
+            share: Share { device: Device::Cuda(ordinal), slots, threads, pool: None },
             gpu: Some(entry),
         };
         Ok(gpus.into_iter().map(berth).collect())
