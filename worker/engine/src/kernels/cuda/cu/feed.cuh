@@ -101,30 +101,36 @@ struct CrossEntropy {
 
     DEVICE void operator()(u32 image) const {
         const u32 depth = logits.extent.depth, first = image * depth, label = labels[image];
-        // Calls `visit` with each class and its logit, and `done` after each pack of them.
-        const auto each = [&](auto visit, auto done) {
-            for (u32 at = 0; at < depth; ++at) {
-                Pack pack = logits[first + at];
-                FOR_LANES(k) {
-                    const u32 c = LANES * at + k;
-                    if (c < logits.extent.channels) visit(c, pack.lane[k]);
-                }
-                done(first + at, pack);
-            }
-        };
-        const auto nothing = [](u32, Pack) {};
+        const u32 classes = logits.extent.channels, batch = logits.extent.images;
 
         u32 guess = 0;
         float largest = 0, of_label = 0, sum = 0;
-        each([&](u32 c, float logit) {
+        each_logit(first, [&](u32 c, float logit) {
             if (c == 0 || logit > largest) guess = c, largest = logit;
             if (c == label) of_label = logit;
-        }, nothing);
-        each([&](u32, float logit) { sum += expf(logit - largest); }, nothing);
-        const u32 batch = logits.extent.images;
+        });
+        each_logit(first, [&](u32, float logit) { sum += expf(logit - largest); });
         ledger.record(image, batch, {logf(sum) - (of_label - largest), guess});
-        each([&](u32 c, float& logit) { logit = (expf(logit - largest) / sum - (c == label)) / batch; },
-             [&](u32 at, Pack gradient) { logits.put(at, gradient, store); });
+
+        for (u32 at = 0; at < depth; ++at) {
+            Pack pack = logits[first + at];
+            FOR_LANES(k) {
+                const u32 c = LANES * at + k;
+                pack.lane[k] = c < classes ? expf(pack.lane[k] - largest) / sum - (c == label) : 0;
+            }
+            logits.put(first + at, pack * (1.0f / batch), store);
+        }
+    }
+
+    // Calls `visit` with each class and its logit, of the image that starts at pack `first`.
+    template <typename Visit>
+    DEVICE void each_logit(u32 first, Visit visit) const {
+        for (u32 at = 0; at < logits.extent.depth; ++at) {
+            const Pack pack = logits[first + at];
+            FOR_LANES(k) {
+                if (LANES * at + k < logits.extent.channels) visit(LANES * at + k, pack.lane[k]);
+            }
+        }
     }
 };
 KERNEL(CrossEntropy)

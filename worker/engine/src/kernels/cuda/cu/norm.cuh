@@ -16,7 +16,7 @@ struct Pairs {
     }
 };
 
-// What each map is normalised by: `depth` packs of its mean, then as many of 1 / √(variance + ε).
+// What each map is normalised by: `depth` packs of its mean, then those of 1 / √(variance + ε).
 struct Scaling {
     In<Pack> table;
 
@@ -118,7 +118,7 @@ struct NormBackward {
         const u32 depth = x.extent.depth, pack = item % x.extent.by_depth;
         const Pack normalised = scaling.normalise(x[item], depth, pack);
         const Pack through_statistics = normalised * d_scale[pack] + d_shift[pack];
-        const Pack centred = dy[item] - through_statistics / x.extent.pixels();
+        const Pack centred = dy[item] - through_statistics * (1 / x.extent.pixels());
         x.put(item, centred * scale[pack] * scaling.precision(depth, pack), store);
     }
 };

@@ -67,5 +67,7 @@ struct Divisor {
     u32 value, magic, shift;
 };
 
-DEVICE u32 operator/(u32 number, Divisor by) { return u32(u64(2 * number) * by.magic >> 32) >> by.shift; }
+DEVICE u32 operator/(u32 number, Divisor by) {
+    return u32(u64(2 * number) * by.magic >> 32) >> by.shift;
+}
 DEVICE u32 operator%(u32 number, Divisor by) { return number - number / by * by.value; }

@@ -76,7 +76,7 @@ struct AverageForward {
         sweep(place, window.rows.pixels(place.row, x.extent.height),
               window.columns.pixels(place.column, x.extent.width),
               [&](Place pixel) { sum = sum + x[pixel]; });
-        y.put(item, sum / window.area(place, x.extent), store);
+        y.put(item, sum * window.share(place, x.extent), store);
     }
 };
 KERNEL(AverageForward)
@@ -93,7 +93,7 @@ struct AverageBackward {
         Pack sum = 0;
         sweep(pixel, window.rows.places(pixel.row, dy.extent.height),
               window.columns.places(pixel.column, dy.extent.width),
-              [&](Place place) { sum = sum + dy[place] / window.area(place, x.extent); });
+              [&](Place place) { sum = sum + dy[place] * window.share(place, x.extent); });
         x.put(item, sum, store);
     }
 };

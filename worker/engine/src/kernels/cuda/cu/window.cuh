@@ -36,11 +36,11 @@ struct Window {
         const u32 row = rows.tap(place.row, pixel.row);
         return u8(row * columns.size + columns.tap(place.column, pixel.column));
     }
-    // How many pixels of `covered` the window has at `place`.
-    DEVICE float area(Place place, const Extent& covered) const {
+    // One over the pixels of `covered` that the window has at `place`.
+    DEVICE float share(Place place, const Extent& covered) const {
         const Range down = rows.pixels(place.row, covered.height);
         const Range across = columns.pixels(place.column, covered.width);
-        return float((down.end - down.begin) * (across.end - across.begin));
+        return 1 / float((down.end - down.begin) * (across.end - across.begin));
     }
 };
 
