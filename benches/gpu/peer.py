@@ -9,7 +9,8 @@ because PyTorch keeps its choice of cuDNN's algorithms.
     eager      PyTorch's defaults, and one trial only
     graphs     channels-last, a fused solver, and the steps captured as a CUDA graph
     tuned      the same, and cuDNN times its algorithms for each shape
-    compiled   the same, under torch.compile. One compilation serves all dropout rates.
+    padded     `graphs`, with an auto-encoder's maps rounded up to eights for the tensor cores
+    compiled   `tuned`, under torch.compile. One compilation serves all dropout rates.
 
 The clock starts after a short first trial, so it leaves out the start of CUDA, the upload of the
 images and compiling. The peer is also spared learning-rate schedules and checks for divergence.
@@ -64,6 +65,18 @@ class RateAsTensor(nn.Module):
         return x * (torch.rand_like(x) >= self.rate) / (1 - self.rate) if self.training else x
 
 
+class Unconverted(nn.Module):
+    """Keeps autocast from running a `layer` in f32."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Any:
+        with torch.autocast("cuda", enabled=False):
+            return self.layer(x)
+
+
 def batch_loss(network: nn.Module, images: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
     # The images are kept as NHWC, so a batch of them is channels-last with no copy.
     batch = images.index_select(0, rows).permute(0, 3, 1, 2)
@@ -79,12 +92,19 @@ class Bench:
         self.labels = torch.randint(10, (count,)).cuda()
         self.loss = torch.compile(batch_loss, dynamic=False) if mode == "compiled" else batch_loss
         self.fitness: list[Tensor] = []
+        # They keep their lanes' pools of memory alive for the next trials.
+        self.graphs: list[Any] = []
 
     def build(self, candidate: dict[str, Any]) -> tuple[nn.Module, torch.optim.Optimizer]:
         work, fused = self.workload, self.mode != "eager"
         if work.network == "auto-encoder":
-            block = [(conv["kernel"], conv["maps"]) for conv in candidate["conv"]]
+            unit = 8 if self.mode == "padded" else 1
+            block = [
+                (conv["kernel"], conv["maps"] + -conv["maps"] % unit) for conv in candidate["conv"]
+            ]
             network = networks.auto_encoder(work.channels, work.side, block, transposed=False)
+            upsample = 2 * len(block) + 1
+            network[upsample] = Unconverted(network[upsample])
         elif work.network == "lenet":
             network = networks.lenet(work.channels, work.side, candidate["rate"])
         else:
@@ -108,7 +128,7 @@ class Bench:
         wanted = self.workload.precision == "bf16"
         return torch.autocast("cuda", torch.bfloat16, enabled=wanted, cache_enabled=False)
 
-    def trial(self, candidate: dict[str, Any], work: Workload) -> Iterator[None]:
+    def trial(self, candidate: dict[str, Any], work: Workload, pool: Any) -> Iterator[None]:
         """Queues one trial on the current stream, and yields wherever another may take a turn."""
         network, solver = self.build(candidate)
         epochs = work.steps * work.batch // work.train + 1
@@ -123,18 +143,18 @@ class Bench:
                 loss.backward()
                 solver.step()
 
-        graph = torch.cuda.CUDAGraph()
         if self.mode == "eager":
             train(order)
         else:
             # A graph of several short steps spreads the cost of its launch.
             length = 1 if work.network == "auto-encoder" else 5
             first = 1 + (work.steps - 1) % length
-            torch.backends.cudnn.benchmark = self.mode != "graphs"
+            torch.backends.cudnn.benchmark = self.mode in ("tuned", "compiled")
             train(order[:first])
             current = order[:length].clone()
+            self.graphs.append(graph := torch.cuda.CUDAGraph())
             # `torch.cuda.graph` would wait for every other stream first.
-            graph.capture_begin(capture_error_mode="thread_local")
+            graph.capture_begin(pool, capture_error_mode="thread_local")
             train(current)
             graph.capture_end()
             torch.backends.cudnn.benchmark = False
@@ -149,17 +169,15 @@ class Bench:
             with torch.no_grad(), self.autocast():
                 total += batch_loss(network.eval(), self.images, self.labels, rows) * len(rows)
         self.fitness.append(total / work.scored)
-        # The graph must outlive its replays, which have ended after two more turns.
-        yield
-        yield
 
     def run(self, work: Workload, streams: int) -> float:
         """Trains all candidates, and gives the seconds that it took."""
         waiting = deque(work.candidates)
 
         def lane() -> Iterator[None]:
+            pool = torch.cuda.graph_pool_handle()
             while waiting:
-                yield from self.trial(waiting.popleft(), work)
+                yield from self.trial(waiting.popleft(), work, pool)
 
         torch.cuda.synchronize()
         start = time.perf_counter()
@@ -188,6 +206,7 @@ def main() -> None:
     for streams in sys.stdin:
         seconds = bench.run(work, int(streams)) / len(work.candidates)
         assert all(fitness.isfinite() for fitness in bench.fitness), "a trial diverged"
+        bench.graphs.clear()
         torch.cuda.empty_cache()
         print(seconds, flush=True)
 

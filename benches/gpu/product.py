@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+# The seconds after which a command is taken to hang.
+PATIENCE = 240
 
 
 @dataclass
@@ -18,6 +21,7 @@ class Search:
 
     status: Json
     trials: list[Json]
+    log: list[Json]
     seconds: float
     """From the start of its first trial to the end of its last, by the worker's log."""
 
@@ -39,7 +43,12 @@ class Product:
 
     def call(self, folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
-            [self.binary, *arguments], cwd=folder, capture_output=True, text=True, check=False
+            [self.binary, *arguments],
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            check=False,
+            timeout=PATIENCE,
         )
         if done.returncode:
             raise RuntimeError(
@@ -72,7 +81,20 @@ class Product:
         times = [datetime.fromisoformat(line["timestamp"]) for line in log if is_of_trial(line)]
         status = json.loads(done.stdout.splitlines()[-1])
         trials = self.call(spec.parent, "trials", status["name"]).stdout.splitlines()
-        return Search(status, list(map(json.loads, trials)), (times[-1] - times[0]).total_seconds())
+        return Search(
+            status, list(map(json.loads, trials)), log, (times[-1] - times[0]).total_seconds()
+        )
+
+
+def logged(process: subprocess.Popen[str], message: str) -> Iterator[None]:
+    """Yields whenever a search that was started logs `message`."""
+    assert process.stderr
+    for line in process.stderr:
+        entry = json.loads(line) if line.startswith("{") else {}
+        if entry.get("level") != "INFO":
+            raise RuntimeError(f"the search warned: {line}")
+        if entry["message"] == message:
+            yield
 
 
 def is_of_trial(line: Json) -> bool:

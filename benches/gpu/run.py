@@ -10,25 +10,26 @@ import argparse
 import importlib.util
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 import traceback
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import soundness
 import speed
 from product import Json, Product
 
-STAGES = {
+CHECKS = {
     "kernels": soundness.kernels,
     "repeats": soundness.repeats,
     "memory": soundness.memory,
     "accuracy": soundness.accuracy,
     "ranking": soundness.ranking,
-    "speed": speed.races,
 }
+STAGES = [*CHECKS, "speed"]
 
 
 def use_pytorchs_libraries() -> None:
@@ -54,16 +55,23 @@ def main() -> int:
 
     use_pytorchs_libraries()
     figures: Json = {}
+
+    def note(name: str, measure: Callable[[], Json]) -> None:
+        start = time.monotonic()
+        try:
+            figures[name] = measure()
+        except Exception:  # noqa: BLE001 - it is reported, and the other figures still count
+            figures[name] = {"failed": traceback.format_exc()}
+        print(f"{name}, {time.monotonic() - start:.0f} s: {figures[name]}", flush=True)
+        args.figures.write_text(json.dumps(figures, indent=2, ensure_ascii=False))
+
     with tempfile.TemporaryDirectory() as folder:
         product = Product(args.binary, Path(folder))
         for name in args.stages or STAGES:
-            start = time.monotonic()
-            try:
-                figures[name] = STAGES[name](product)
-            except (AssertionError, RuntimeError, subprocess.CalledProcessError):
-                figures[name] = {"failed": traceback.format_exc()}
-            print(f"{name}, {time.monotonic() - start:.0f} s: {figures[name]}", flush=True)
-            args.figures.write_text(json.dumps(figures, indent=2))
+            if name in CHECKS:
+                note(name, partial(CHECKS[name], product))
+            else:
+                speed.races(product, note)
     return any("failed" in stage for stage in figures.values())
 
 

@@ -5,13 +5,22 @@ import os
 import signal
 import statistics
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy
-from product import Json, Product, Search
+from product import Json, Product, Search, logged
 
 QUICKSTART = (Path(__file__).parents[2] / "examples/quickstart.toml").read_text()
+LONG_TRIALS = """
+    name = "long"
+    data.name = "mnist-sample"
+    dropout = { steps = 20000, precision = "bf16" }
+    search = { population = 2, generations = 1 }
+    final.repeats = 0
+"""
 SEEDS = 8
 
 
@@ -23,24 +32,30 @@ def kernels(product: Product) -> Json:
 
 
 def repeats(product: Product) -> Json:
-    """The quickstart with many slots, with one, and killed twice on its way."""
+    """The quickstart with many slots, with one, and killed on its way."""
     many = product.search(product.spec(QUICKSTART))
     one = product.search(product.spec(QUICKSTART), "--slots=1")
-
-    spec, often = product.spec(QUICKSTART), "--checkpoint-every=10ms"
-    for _ in range(2):
-        with product.start(spec, often) as process:
-            assert process.stderr
-            ended = (line for line in process.stderr if json.loads(line)["message"] == "trained")
-            for _ in range(8):
-                next(ended)
-            os.killpg(process.pid, signal.SIGKILL)
-    resumed = product.search(spec, often)
-
+    resumed = kill_and_resume(product, QUICKSTART, "trained", 8, 0)
     for other in (one, resumed):
         assert other.evaluations() == many.evaluations()
         assert other.status["runs"] == many.status["runs"]
-    return {"seconds": many.seconds, "with_one_slot": one.seconds, "result": many.status["runs"][0]}
+
+    unbroken = product.search(product.spec(LONG_TRIALS))
+    resumed = kill_and_resume(product, LONG_TRIALS, "training", 2, 1)
+    assert any(line["message"] == "training from a checkpoint" for line in resumed.log)
+    assert resumed.evaluations() == unbroken.evaluations()
+    accuracy = many.status["runs"][0]["test"]["accuracy"]
+    return {"seconds": many.seconds, "with_one_slot": one.seconds, "accuracy": accuracy}
+
+
+def kill_and_resume(product: Product, text: str, message: str, times: int, delay: float) -> Search:
+    """Kills a search `delay` seconds after it has logged `message` so many `times`."""
+    spec, often = product.spec(text), "--checkpoint-every=100ms"
+    with product.start(spec, often) as process:
+        assert len(list(islice(logged(process, message), times))) == times
+        time.sleep(delay)
+        os.killpg(process.pid, signal.SIGKILL)
+    return product.search(spec, often)
 
 
 def memory(product: Product) -> Json:
@@ -49,19 +64,17 @@ def memory(product: Product) -> Json:
         name = "shapes"
         data = { name = "mnist-sample", train = 640 }
         fcae = { epochs = 1, batch = 64, precision = "bf16" }
-        search = { algorithm = "random", population = 50, generations = 20 }
+        search = { algorithm = "random", population = 50, generations = 30 }
         final.repeats = 0
     """)
-    samples = []
     with product.start(spec) as process:
-        assert process.stderr
-        ended = (line for line in process.stderr if json.loads(line)["message"] == "trained")
-        for number, _ in enumerate(ended):
-            if number % 25 == 12:
-                samples.append(used_mebibytes(process.pid))
-    assert process.returncode == 0 and len(samples) >= 39
-    quarters = [part.max(axis=0).tolist() for part in numpy.array_split(numpy.array(samples), 4)]
-    return dict(zip(("gpu_mib", "host_mib"), zip(*quarters, strict=True), strict=True))
+        ended = islice(logged(process, "trained"), 24, 1000, 25)
+        samples = numpy.array([used_mebibytes(process.pid) for _ in ended])
+        os.killpg(process.pid, signal.SIGKILL)
+    quarters = samples.reshape(4, 10, 2).max(axis=1).T
+    # The libraries load their kernels in the first quarter.
+    assert (quarters[:, 3] <= 1.1 * quarters[:, :2].max(axis=1)).all(), quarters
+    return {"gpu_mib": quarters[0].tolist(), "host_mib": quarters[1].tolist()}
 
 
 def used_mebibytes(worker: int) -> tuple[int, int]:
@@ -110,15 +123,14 @@ def ranking(product: Product) -> Json:
         [fcae]
     """
 
-    def search(line: str) -> Search:
-        return product.search(product.spec(text + line))
+    def search(line: str, *options: str) -> list[float]:
+        trials = product.search(product.spec(text + line), *options).trials
+        return [trial["fitness"] for trial in trials]
 
     # A rate that differs in its fifth digit shows how far any small change moves the ranks.
     lines = {"f32": "", "bf16": 'precision = "bf16"', "nudged": "learning_rate = 0.0010001"}
-    fitness = {
-        name: numpy.array([trial["fitness"] for trial in search(line).trials])
-        for name, line in lines.items()
-    }
+    fitness = {name: numpy.array(search(line)) for name, line in lines.items()}
+    assert search(lines["bf16"], "--slots=1") == fitness["bf16"].tolist()
     ranks = {name: values.argsort().argsort() for name, values in fitness.items()}
     return {
         name: {

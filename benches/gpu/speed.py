@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy
@@ -76,14 +78,18 @@ class Case:
         return 2.0 * products * (3 * self.steps * self.batch + self.scored)
 
 
-SMALL = {"eager": [1], "tuned": [8, 16], "compiled": [8, 16]}
+SMALL = {"eager": [1], "tuned": [16], "compiled": [16]}
+LARGE = {"graphs": [4], "padded": [4]}
+# Those of `examples/fcae/cifar-10.toml`.
+EVALUATIONS = 50 * 50
 # The sizes are those of the papers' experiments on USPS, MNIST and CIFAR-10.
 CASES = [
     Case("lenet", 16, 1, 32, 10_000, 2_406, 4_885, "f32", 16, SMALL),
     Case("lenet", 28, 1, 64, 10_000, 20_000, 40_000, "f32", 16, SMALL),
     Case("cifar-quick", 32, 3, 100, 4_000, 20_000, 30_000, "f32", 8, SMALL),
-    Case("auto-encoder", 32, 3, 128, 1_954, 50_000, 50_000, "bf16", 20, {"graphs": [4]}),
-    Case("auto-encoder", 32, 3, 128, 1_954, 50_000, 50_000, "f32", 20, {"graphs": [4]}),
+    Case("auto-encoder", 32, 3, 128, 1_954, 50_000, 50_000, "bf16", 20, LARGE),
+    # One epoch in place of five keeps the whole run short.
+    Case("auto-encoder", 32, 3, 128, 391, 50_000, 50_000, "f32", 20, LARGE),
 ]
 
 
@@ -102,27 +108,28 @@ class Race:
         workload.write_text(json.dumps(shared | {"candidates": self.candidates}))
         self.peers = {mode: Peer(workload, mode) for mode in case.modes}
 
-    def wait_until_ready(self) -> None:
-        (self.version,) = {peer.read() for peer in self.peers.values()}
-
-    def run(self) -> Json:
-        ours = self.product.search(self.spec)
+    def run(self, peak: Json) -> Json:
+        case, ours = self.case, self.product.search(self.spec)
         assert [trial["params"] for trial in ours.trials] == self.candidates
-        assert ours.status["evaluations"]["trained"] == self.case.trials, ours.status
+        assert ours.status["evaluations"]["trained"] == case.trials, ours.status
         theirs: dict[str, float] = {}
         for mode, peer in self.peers.items():
-            theirs |= {
-                f"{mode}:{count}": 3600 / peer.time(count) for count in self.case.modes[mode]
-            }
+            theirs |= {f"{mode}:{count}": 3600 / peer.time(count) for count in case.modes[mode]}
             peer.process.communicate()
-        per_hour = 3600 * self.case.trials / ours.seconds
-        return {
+        per_hour = 3600 * case.trials / ours.seconds
+        tflops = sum(map(case.flops, self.candidates)) / ours.seconds / 1e12
+        found = {
             "trials_per_hour": per_hour,
-            "pytorch": self.version,
             "pytorch_trials_per_hour": theirs,
             "ratio": per_hour / max(theirs.values()),
-            "tflops": sum(map(self.case.flops, self.candidates)) / ours.seconds / 1e12,
+            "tflops": tflops,
+            "share_of_peak": tflops / peak[case.precision],
         }
+        if "eager:1" in theirs:
+            found["ratio_to_eager"] = per_hour / theirs["eager:1"]
+        if case.precision == "bf16":
+            found["projected_hours_of_search"] = EVALUATIONS / per_hour
+        return found
 
 
 class Peer:
@@ -132,27 +139,21 @@ class Peer:
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
 
     def read(self) -> str:
+        """Gives nothing if it has ended."""
         assert self.process.stdout
-        line: str = self.process.stdout.readline().strip()
-        if not line:
-            raise RuntimeError(f"the peer ended: {self.process.args!r}")
-        return line
+        return str(self.process.stdout.readline().strip())
 
     def time(self, streams: int) -> float:
         print(streams, file=self.process.stdin, flush=True)
         return float(self.read())
 
 
-def races(product: Product) -> Json:
+def races(product: Product, note: Callable[[str, Callable[[], Json]], None]) -> None:
     """Nothing is timed until all the peer's processes are ready, so each side has the GPU alone."""
     with ThreadPoolExecutor(len(CASES)) as pool:
         all_races = list(pool.map(lambda case: Race(product, case), CASES))
-    for race in all_races:
-        race.wait_until_ready()
+    versions = {peer.read() for race in all_races for peer in race.peers.values()}
     peak = json.loads(subprocess.check_output([sys.executable, PEER.with_name("peak.py")]))
-    figures = {"peak_tflops": peak}
+    note("peer", lambda: {"pytorch": max(versions), "peak_tflops": peak})
     for race in all_races:
-        figures[str(race.case)] = found = race.run()
-        found["share_of_peak"] = found["tflops"] / peak[race.case.precision]
-        print(race.case, found, flush=True)
-    return figures
+        note(str(race.case), partial(race.run, peak))

@@ -16,25 +16,31 @@ pub(super) fn load(task: &Task, device: &DeviceInfo) -> f64 {
     work.max(task.memory() as f64 / device.memory as f64).min(1.0)
 }
 
-/// Takes the next trials to be like the last one.
+/// Takes the next trials to be like the last few.
 pub(super) struct Appetite {
     expected: f64,
+    /// How many trials that is the mean of.
+    seen: f64,
 }
 
 impl Appetite {
     pub fn new(device: &DeviceInfo) -> Appetite {
-        Appetite { expected: if device.is_gpu() { 1.0 / FEWEST_ON_A_GPU } else { 0.0 } }
+        let expected = if device.is_gpu() { 1.0 / FEWEST_ON_A_GPU } else { 0.0 };
+        Appetite { expected, seen: 0.0 }
     }
 
     pub fn note(&mut self, load: f64) {
-        self.expected = load;
+        const REMEMBERED: f64 = 8.0;
+        self.seen = REMEMBERED.min(self.seen + 1.0);
+        self.expected += (load - self.expected) / self.seen;
     }
 
     /// How many more trials fit beside those with these `loads`.
     pub fn room(&self, slots: usize, loads: &[f64]) -> usize {
         let (free, left) = (slots - loads.len(), 1.0 - loads.iter().sum::<f64>());
         // The cast saturates.
-        if self.expected == 0.0 { free } else { free.min((left / self.expected) as usize) }
+        free.min((left / self.expected.max(f64::MIN_POSITIVE)) as usize)
+            .max(loads.is_empty().into())
     }
 }
 
@@ -96,6 +102,14 @@ mod tests {
             assert_eq!(filled(&device(name, small.memory() * 7 / 2), &small), 3);
             assert_eq!(filled(&device(name, large.memory()), &large), 1);
         }
+    }
+
+    #[test]
+    fn one_small_trial_among_large_ones_does_not_make_a_gpu_ask_for_many() {
+        let mut appetite = Appetite::new(&device("cuda:0", 1));
+        [0.25, 0.25, 0.25, 0.01].into_iter().for_each(|load| appetite.note(load));
+        // The mean is 0.19, and 0.49 is left.
+        assert_eq!(appetite.room(SLOTS, &[0.25, 0.25, 0.01]), 2);
     }
 
     #[test]

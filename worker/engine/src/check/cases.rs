@@ -165,6 +165,23 @@ pub fn all(depth: Depth) -> Vec<Case> {
     cases
 }
 
+/// A layer of a searched network at its real size, for which a GPU's libraries pick other
+/// algorithms than for small ones. The reference takes seconds over it.
+#[cfg(feature = "cuda")]
+pub fn life_sized() -> [Case; 2] {
+    let input = Shape { channels: 100, height: 32, width: 32 };
+    let (window, maps) = (Window::same(input, 4, 1), 37);
+    let case = Case::Layer(LayerCase {
+        layer: Layer::Conv { window, maps, weights: WEIGHTS },
+        input,
+        output: window.output(input, maps),
+        setting: Setting { batch: 128, solver: SGD, seed: Seed(0), precision: Precision::F32 },
+        relu: true,
+        store: Store::Gated,
+    });
+    [case.clone(), case.in_bf16()]
+}
+
 /// A few steps of each family of networks. They use SGD, because Adam's first steps follow the
 /// sign of a gradient, which rounding decides where the gradient is near zero.
 pub fn trainings(depth: Depth) -> Vec<Plan> {

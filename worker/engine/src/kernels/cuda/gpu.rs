@@ -26,8 +26,6 @@ const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 const THREADS_PER_BLOCK: u32 = 128;
 /// Enough to fill any GPU several times over. Beyond it, each thread takes more items.
 const MOST_BLOCKS: u32 = 8192;
-/// Freed memory up to this much is kept for the next trials. Getting it afresh is slow.
-const KEPT_MEMORY: u64 = 2 << 30;
 
 /// What the slots of one GPU share.
 pub struct Context {
@@ -45,7 +43,8 @@ impl Context {
         // By default a waiting thread spins, and a GPU may have more slots than its host has cores.
         context.set_blocking_synchronize().during("setting how threads wait")?;
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        let mut kept = KEPT_MEMORY;
+        // Getting memory afresh is slow. So what trials free is kept, while the pool is under this.
+        let mut kept = context.total_mem().during("asking for the GPU's memory")? as u64 / 4;
         // SAFETY: the device is open, and this attribute is a 64-bit number.
         unsafe {
             driver::result::device::get_default_mem_pool(context.cu_device()).and_then(|pool| {

@@ -1,6 +1,7 @@
 //! Records a step once and then replays it, which on a GPU is a CUDA graph.
 
 use super::Cuda;
+use super::lessons::Lessons;
 use super::machine::Machine;
 use crate::error::Result;
 
@@ -33,10 +34,10 @@ impl<M: Machine> Replay<M> {
         }
         for (recording, (steps, worthwhile)) in self.recordings.iter_mut().zip(RECORDINGS) {
             if recording.is_none() && times >= worthwhile {
-                kernels.machine.begin_recording()?;
-                let recorded = (0..steps).try_for_each(|_| step(kernels));
-                // The recording must end, even if the step has failed.
-                *recording = Some(recorded.and(kernels.machine.end_recording())?);
+                let mut attempt = || record(kernels, steps, step);
+                // A library that waits for the whole GPU in another slot spoils a recording. Nothing
+                // of it has run, so it can be made again.
+                *recording = Some(attempt().or_else(|_| attempt()).or_else(|_| attempt())?);
             }
             if let Some(recording) = recording {
                 (0..times / steps).try_for_each(|_| kernels.machine.replay(recording))?;
@@ -45,4 +46,16 @@ impl<M: Machine> Replay<M> {
         }
         Ok(())
     }
+}
+
+fn record<M: Machine>(
+    kernels: &mut Cuda<M>,
+    steps: usize,
+    step: &mut dyn FnMut(&mut Cuda<M>) -> Result<()>,
+) -> Result<M::Recording> {
+    kernels.lessons = Lessons::default();
+    kernels.machine.begin_recording()?;
+    let recorded = (0..steps).try_for_each(|_| step(kernels));
+    // The recording must end, even if the step has failed.
+    recorded.and(kernels.machine.end_recording())
 }

@@ -291,7 +291,7 @@ fn a_trial_takes_no_more_memory_than_its_plan_says_and_leaves_none() {
 }
 
 #[test]
-fn the_start_up_check_notices_a_faulty_recording_and_a_slot_that_differs() {
+fn the_start_up_check_notices_a_recording_that_stays_faulty_and_a_slot_that_differs() {
     let host = host!();
     let failures = |change: fn(&mut Host, &mut Host)| {
         let (mut first, mut second) = (host.clone(), host.clone());
@@ -299,6 +299,8 @@ fn the_start_up_check_notices_a_faulty_recording_and_a_slot_that_differs() {
         check::repeats::failures(&mut Cuda::new(first), &mut Cuda::new(second)).join("\n")
     };
     assert_eq!(failures(|_, _| ()), "");
+    assert_eq!(failures(|first, _| first.spoilt = 2), "");
+    assert!(failures(|first, _| first.spoilt = 3).contains("the recording is spoilt"));
     let forgetful = failures(|first, _| first.recall = |work| work[..work.len() - 1].to_vec());
     assert!(forgetful.contains("recorded steps give other bits"), "{forgetful}");
     let coarse = failures(|_, second| second.rounding = |n| f32::from_bits(n.to_bits() & !1));

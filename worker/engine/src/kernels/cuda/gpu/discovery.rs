@@ -31,8 +31,14 @@ pub fn open(ordinal: usize, slots: usize) -> Result<Opened> {
 /// Checks the tuned kernels thoroughly, and then the portable ones that would stand in for them.
 pub fn check(ordinal: usize) -> Result<Report> {
     ensure_usable(ordinal)?;
-    let mut tuned = Cuda::new(Gpu::new(&Context::new(ordinal)?)?);
-    let mut report = check::run(&mut tuned, Depth::Thorough);
+    let context = Context::new(ordinal)?;
+    let (mut first, mut second) = (Cuda::new(Gpu::new(&context)?), Cuda::new(Gpu::new(&context)?));
+    let mut report = check::run(&mut first, Depth::Thorough);
+    for case in check::cases::life_sized() {
+        report.cases += 1;
+        report.failures.extend(check::failures(&mut first, &case));
+    }
+    report.failures.extend(check::repeats::failures(&mut first, &mut second));
     let Report { cases, failures } = check::run(&mut portable(ordinal)?, Depth::StartUp);
     report.cases += cases;
     report.failures.extend(failures.iter().map(|failure| format!("portable kernels: {failure}")));

@@ -32,6 +32,8 @@ pub struct Host {
     pub fuses: bool,
     /// What a recording keeps of the work that it is given.
     pub recall: fn(Vec<Work>) -> Vec<Work>,
+    /// How many more recordings break after their 20th piece of work.
+    pub spoilt: usize,
     /// How many allocations and copies there have been.
     pub transfers: usize,
     /// The bytes that are allocated, which clones count together.
@@ -60,6 +62,7 @@ impl Host {
             rounding: |number| number,
             fuses: true,
             recall: |work| work,
+            spoilt: 0,
             transfers: 0,
             allocated: Arc::default(),
             recording: None,
@@ -68,6 +71,10 @@ impl Host {
 
     fn queue(&mut self, work: impl Fn() -> Result<()> + Send + Sync + 'static) -> Result<()> {
         let Some(recording) = &mut self.recording else { return work() };
+        if self.spoilt > 0 && recording.len() == 20 {
+            self.spoilt -= 1;
+            return Err(Error::Device("the recording is spoilt".into()));
+        }
         recording.push(Arc::new(work));
         Ok(())
     }

@@ -45,7 +45,8 @@ pub fn choose(
 ) -> Result<Option<Plan>, Refusal> {
     let mut graph = Graph::new(convolution, pass, product.epilogue)?;
     let operations = [set(801, &graph.operations)]; // OPS
-    let whole = Descriptor::new(Kind::Graph, &[target.graph, &operations].concat())?;
+    let whole = Descriptor::new(Kind::Graph, &[target.graph, &operations].concat());
+    let Some(whole) = if_supported(whole)? else { return Ok(None) };
     let whole = graph.keep(whole);
     // A slow engine is not worth an epilogue.
     let modes = if product.epilogue == Epilogue::Nothing { 2 } else { 1 };
