@@ -48,7 +48,8 @@ impl Estimate {
         if definition.images().is_none() {
             return Ok(None);
         }
-        let mut bench = Bench { file, opened: share.open()?, devices, trial_memory: 0, memory: 0 };
+        let mut bench =
+            Bench { file, opened: share.open_pooled()?, devices, trial_memory: 0, memory: 0 };
         let stacks = draw(definition);
         let (mut trial_seconds, mut search_seconds, mut final_seconds) = (0.0, 0.0, 0.0);
         for block in 0..spec.swarms() {
