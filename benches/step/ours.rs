@@ -16,6 +16,7 @@ use crate::timer::{Answer, Request};
 
 /// Answers each line of standard input.
 pub fn serve() -> Result<()> {
+    println!("ready");
     for line in std::io::stdin().lines() {
         println!("{}", serde_json::to_string(&answer(serde_json::from_str(&line?)?)?)?);
     }

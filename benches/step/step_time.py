@@ -134,6 +134,7 @@ def main() -> None:
         keep_freed_memory()
     # A solver imports much of PyTorch when it is first made, which is no part of a trial's growth.
     torch.optim.Adam([nn.Parameter(torch.zeros(1))]).step()
+    print("ready", flush=True)
     for line in sys.stdin:
         print(json.dumps(answer(Request(**json.loads(line)))), flush=True)
 

@@ -1,4 +1,5 @@
-//! The processes that time each side. Each answers a line of JSON with a line of JSON.
+//! The processes that time each side. Each prints a line once it is ready, and then answers a line
+//! of JSON with a line of JSON.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -87,7 +88,9 @@ impl Timer {
         }
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.map_err(|_| advice.as_str())?;
-        let answers = BufReader::new(child.stdout.take().expect("it is piped"));
+        let mut answers = BufReader::new(child.stdout.take().expect("it is piped"));
+        // Its start-up must not run beside another's timing.
+        answers.read_line(&mut String::new())?;
         Ok(Timer { child, answers, advice })
     }
 
