@@ -77,8 +77,7 @@ impl Bench {
             case: case.clone(),
             precision: if measure == Measure::Bf16 { Precision::Bf16 } else { Precision::F32 },
             threads: 1,
-            // PyTorch's cache of compiled code mixes up instruction sets, and then fails.
-            compile: case.batch <= self.compile && measure != Measure::Avx2,
+            compile: case.batch <= self.compile,
             seconds: 0.5,
             steps: 3,
         };

@@ -85,6 +85,8 @@ impl Timer {
     fn start(command: &mut Command, setup: Setup, advice: String) -> Result<Timer> {
         if setup == Setup::WithoutAvx512 {
             command.envs(WITHOUT_AVX512);
+            // PyTorch's cache of compiled code mixes up instruction sets, and then fails.
+            command.env("TORCHINDUCTOR_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/avx2"));
         }
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.map_err(|_| advice.as_str())?;

@@ -30,7 +30,8 @@ impl Slot {
     }
 
     /// Gives the slot over to trained `layers`, with `weights` as [`Trainer::weights`] names them.
-    /// With the `batch` of their training, their outputs have the very bits that it scored.
+    /// They compute in `f32`. With the `batch` of a training in `f32`, their outputs have the very
+    /// bits that it scored.
     pub fn predictor(
         self,
         input: Shape,

@@ -32,7 +32,7 @@ fn trials_stay_within_their_estimates() {
         (Network::auto_encoder(shape, &block(&[(2, 100), (3, 100), (2, 100)])), 130),
     ];
     let images = Images { shape, pixels: &[128; 28 * 28], labels: &[0] };
-    let mut slot = open(Device::Cpu, 1, 8).unwrap().slots.remove(0);
+    let mut slot = open(Device::Cpu, 1, 16).unwrap().slots.remove(0);
     let before = bytes("VmRSS:");
     for (network, batch) in trials {
         let solver = Solver::Adam { rate: 0.001, schedule: Schedule::Constant };

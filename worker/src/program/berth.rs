@@ -35,7 +35,9 @@ impl Berth {
         }
         let gpus = choose(choice, count, std::env::var("CUDA_VISIBLE_DEVICES").ok().as_deref())?;
         if gpus.is_empty() {
-            return Ok(vec![Berth { share: Share::new(Device::Cpu, slots, threads), gpu: None }]);
+            // A training cannot tell an idle slot from one with a program, so it borrows no cores.
+            let share = Share { pool: None, ..Share::new(Device::Cpu, slots, threads) };
+            return Ok(vec![Berth { share, gpu: None }]);
         }
         let slots = slots.unwrap_or(1);
         let threads = Share::new(Device::Cpu, Some(slots * gpus.len()), threads).threads;

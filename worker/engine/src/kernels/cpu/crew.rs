@@ -36,7 +36,8 @@ impl Crew {
 
     /// Divides `cores` evenly among those of `slots` slots that are running a trial.
     pub fn pooled(slots: usize, cores: usize) -> Result<Arc<Crew>> {
-        /// A trial's sums have no more parts, and `Plan::memory` allows for no more threads.
+        /// A trial's sums have no more parts, so it borrows no more. It keeps a larger share of its
+        /// own.
         const MOST: usize = 16;
 
         Crew::new(cores, cores.min(MOST).max(cores / slots.max(1)), cores.saturating_sub(1))
