@@ -78,21 +78,27 @@ impl Bench {
             precision: if measure == Measure::Bf16 { Precision::Bf16 } else { Precision::F32 },
             threads: 1,
             compile: case.batch <= self.compile,
-            seconds: 0.5,
+            seconds: 0.2,
             steps: 3,
         };
-        let [ours, theirs] = match measure {
-            Measure::F32 | Measure::Bf16 => ask(&mut self.fastest, &request)?,
-            Measure::Avx2 => ask(&mut self.without_avx512, &request)?,
-            Measure::Threads => {
-                let mut on = |threads| {
-                    self.fastest[0].ask(&Request { threads, seconds: 1.5, ..request.clone() })
-                };
-                [on(2)?, on(1)?]
-            }
-            Measure::Memory => return memory(request),
-        };
-        let ratio = theirs.milliseconds / ours.milliseconds;
+        let mut rounds = Vec::new();
+        // A shared machine's speed changes from second to second, which short steps do not outlast.
+        for _ in 0..if case.batch < 128 { 7 } else { 1 } {
+            rounds.push(match measure {
+                Measure::F32 | Measure::Bf16 => ask(&mut self.fastest, &request)?,
+                Measure::Avx2 => ask(&mut self.without_avx512, &request)?,
+                Measure::Threads => {
+                    let mut on =
+                        |threads| self.fastest[0].ask(&Request { threads, ..request.clone() });
+                    [on(2)?, on(1)?]
+                }
+                Measure::Memory => return memory(request),
+            });
+        }
+        let ratio = |[ours, theirs]: &[Answer; 2]| theirs.milliseconds / ours.milliseconds;
+        rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+        let middle @ [ours, theirs] = &rounds[rounds.len() / 2];
+        let ratio = ratio(middle);
         let mark = if theirs.compiled { "†" } else { "" };
         let mut cells = vec![
             rounded(ours.milliseconds),
