@@ -184,7 +184,7 @@ impl<M: Machine> Kernels for Cuda<M> {
     }
 
     fn end_step(&mut self, feed: &mut Feed) -> Result<()> {
-        std::mem::take(&mut self.lessons).learn(&mut self.machine, feed.now.read())
+        std::mem::take(&mut self.lessons).learn(&mut self.machine, feed)
     }
 
     fn conv_forward(

@@ -31,7 +31,8 @@ pub struct Feed {
     picks: Buffer,
     /// How many picks the stretch has.
     loaded: usize,
-    verdicts: Buffer,
+    pub verdicts: Buffer,
+    pub batch: u32,
     /// The labels of the step's images.
     labels: Buffer,
     /// The parts of each image's squared error.
@@ -48,6 +49,7 @@ impl Feed {
             cues: Buffer::zeros::<CueWords>(machine, steps)?,
             picks: Buffer::zeros::<PickWords>(machine, picks)?,
             loaded: 0,
+            batch: word(batch)?,
             verdicts: Buffer::zeros::<VerdictWords>(machine, picks)?,
             labels: Buffer::zeros::<u32>(machine, batch)?,
             errors: Buffer::zeros::<f32>(machine, parts)?,

@@ -179,6 +179,8 @@ kernels! {
     Learn {
         updates: [Update<'a>; UPDATES],
         now: In<'a>,
+        verdicts: Out<'a>,
+        batch: u32,
         mean_share: f32,
         square_share: f32,
         epsilon: f32,

@@ -2,9 +2,10 @@
 //!
 //! Invariant: nothing writes to a gradient between its layer's backward pass and the step's end.
 
+use super::feed::Feed;
 use super::launches::{Learn, UPDATES, Update};
 use super::machine::Machine;
-use super::memory::{Buffer, In};
+use super::memory::Buffer;
 use super::param::Param;
 use super::sums::Table;
 use crate::error::Result;
@@ -20,14 +21,16 @@ impl Lessons {
         self.0.push((param.clone(), gradient));
     }
 
-    /// Moves them all by their rules.
-    pub fn learn(mut self, machine: &mut impl Machine, now: In) -> Result<()> {
+    /// Moves them all by their rules. A weight that stops being finite makes the step's loss NaN.
+    pub fn learn(mut self, machine: &mut impl Machine, feed: &mut Feed) -> Result<()> {
         for lessons in self.0.chunks_mut(UPDATES) {
             let items = lessons.iter().map(|(param, _)| param.layout.extent.packs()).sum();
             let mut updates = lessons.iter_mut().map(update);
             let kernel = Learn {
                 updates: std::array::from_fn(|_| updates.next().unwrap_or_default()),
-                now,
+                now: feed.now.read(),
+                verdicts: feed.verdicts.write(),
+                batch: feed.batch,
                 mean_share: (1.0 - BETA1) as f32,
                 square_share: (1.0 - BETA2) as f32,
                 epsilon: EPSILON as f32,

@@ -7,6 +7,7 @@ use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use safetensors::SafeTensors;
 use swarmtune_shared::images::Shape;
 use swarmtune_shared::network::{Block, ConvSpec, Layer, Network, PoolSpec, Window};
 use swarmtune_shared::plan::{Plan, Precision, Schedule, Solver};
@@ -219,6 +220,21 @@ fn nan_passes_through_pooling_and_relu() {
     let values = [f32::NAN, 1.0, 1.0, f32::NAN, -2.0, -1.0];
     let found = forward(&mut Cuda::new(host!()), layer, &values, 3);
     assert!(found[0].is_nan() && found[1].is_nan() && found[2] == 0.0, "{found:?}");
+}
+
+#[test]
+fn a_ruined_weight_behind_a_fused_relu_ends_the_training() {
+    let ([plan, _], mut kernels) = (plans(), Cuda::new(host!()));
+    let noise = Noise::new(IMAGE, 3, 10, plan.seed);
+    let mut training = Training::new(&mut kernels, &plan, noise.samples()).unwrap();
+    training.run(2).unwrap();
+    let mut checkpoint = training.checkpoint().unwrap();
+    let (header, tensors) = SafeTensors::read_metadata(&checkpoint).unwrap();
+    // The header follows its own length, of 8 bytes.
+    let first = 8 + header + tensors.info("0.weight").unwrap().data_offsets.0;
+    checkpoint[first..first + 4].copy_from_slice(&f32::NAN.to_le_bytes());
+    training.restore(&checkpoint).unwrap();
+    assert!(matches!(training.run(2), Err(Error::Diverged { step: 2 })));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 // The solvers' rules, as `Rule` states them in Rust.
 #pragma once
 
+#include "feed.cuh"
 #include "sums.cuh"
 
 // One array of weights, and how it moves.
@@ -19,6 +20,8 @@ struct Update {
 struct Learn {
     Update updates[12];
     In<Moment> now;
+    Out<Verdict> verdicts;
+    u32 batch;
     // Adam's 1 − β₁, 1 − β₂ and ε.
     float mean_share, square_share, epsilon;
 
@@ -47,6 +50,8 @@ struct Learn {
         update.first[at] = m;
         update.value[at] = w;
         if (update.rounded.size() > 0) update.rounded[at] = w;
+        // A library's ReLU may turn NaN into 0, which would keep a ruined weight from the loss.
+        if (isnan(total(w * 0))) verdicts[now[0].step * batch].loss = NAN;
     }
 };
 KERNEL(Learn)
