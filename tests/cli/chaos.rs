@@ -55,6 +55,13 @@ impl Cluster<'_> {
 
     fn strike(&mut self, random: &mut Random) {
         let (w, c, pause) = (random.below(3), random.below(2), random.between(0.0, 1.5 * LEASE));
+        let fault = random.below(12);
+        if matches!(fault, 3 | 4) {
+            // An idle executor stays frozen unnoticed, and three of them rightly fail a trial.
+            for executor in self.workers.iter().flatten().filter_map(Process::executor) {
+                signal(executor, Signal::CONT);
+            }
+        }
         let (worker, coordinator) = (&mut self.workers[w], &mut self.coordinators[c]);
         let freeze = |process: &Option<Process>| {
             process.as_ref().unwrap().signal(Signal::STOP);
@@ -63,7 +70,7 @@ impl Cluster<'_> {
         };
         let hit_executor =
             |which| worker.as_ref().unwrap().executor().map(|pid| signal(pid, which));
-        match random.below(12) {
+        match fault {
             0 => {
                 hit_executor(Signal::CONT);
                 *worker = None;
